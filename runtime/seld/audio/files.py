@@ -1,0 +1,114 @@
+"""Finding audio files and reading them block by block."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from seld.audio.samples import check_channels, check_rate
+from seld.conventions import CHANNELS, Floats
+from seld.errors import AudioError
+
+STANDARD_INPUT = Path("-")
+SUFFIXES = frozenset(
+    {".aif", ".aiff", ".amb", ".au", ".bwf", ".caf", ".flac", ".mp3", ".ogg", ".opus", ".rf64", ".w64", ".wav"}
+)
+# libsndfile reads a cut file without complaint, and says so only in its log.
+_SHORT_CHUNK = re.compile(r"^ *(?:data|SSND|riff|Riff size|Data Size) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
+_DATA_CHUNK = re.compile(r"^data : (\d+)", re.MULTILINE)
+_FUMA_TO_AMBIX = np.array([[2**0.5, 0, 0, 0], [0, 0, 0, 1], [0, 1, 0, 0], [0, 0, 1, 0]], np.float32)  # W, X, Y, Z
+_CUT_OGG = "lacks an end-of-stream bit"
+_PLACEHOLDER_SIZES = (range(0x7FFF_0000, 0x8000_1000), range(0xFFFF_0000, 0x1_0000_0000))  # written to pipes
+
+
+def find_audio(folder: Path) -> list[Path]:
+    """The audio files under a folder, in order, without hidden ones."""
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in SUFFIXES
+        and not path.is_dir()
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+
+
+def _is_real_size(size: str) -> bool:
+    return not any(int(size) in placeholders for placeholders in _PLACEHOLDER_SIZES)
+
+
+class AudioFile:
+    """An open file of any rate and bit depth. The path `-` is standard input."""
+
+    def __init__(self, path: Path, ambisonic: bool = False) -> None:
+        self.path = path
+        if path != STANDARD_INPUT:
+            self._check_readable()
+        try:
+            source = sys.stdin.fileno() if path == STANDARD_INPUT else bytes(path)
+            self._file = soundfile.SoundFile(source, closefd=False)
+        except (soundfile.LibsndfileError, TypeError) as error:  # TypeError: a .raw file has no header
+            reason = getattr(error, "error_string", "it has no header").rstrip(".")
+            raise AudioError(f"{path}: not an audio file, or a truncated one ({reason})") from None
+        self.sample_rate: int = self._file.samplerate
+        self.channels: int = self._file.channels
+        self.samples: int = self._file.frames
+        self.header: str = self._file.extra_info
+        self._is_fuma = self.channels == CHANNELS and "Ambisonic B" in self.header  # an .amb file
+        self.seekable: bool = self._file.seekable()
+        try:
+            self._check_header(ambisonic)
+        except AudioError:
+            self._file.close()
+            raise
+
+    def _check_header(self, ambisonic: bool) -> None:
+        sizes = _SHORT_CHUNK.findall(self.header)
+        if _CUT_OGG in self.header or any(_is_real_size(due) and int(due) > int(held) for due, held in sizes):
+            raise self._truncated(self.samples)
+        if not self.samples:
+            raise AudioError(f"{self.path}: the file is empty: it has a header and no samples")
+        try:
+            check_rate(self.sample_rate)
+            if ambisonic:
+                check_channels(self.channels)
+        except AudioError as error:
+            raise AudioError(f"{self.path}: {error}") from None
+
+    def _check_readable(self) -> None:
+        try:
+            if self.path.stat().st_size == 0 and self.path.is_file():
+                raise AudioError(f"{self.path}: the file is empty")
+        except OSError as error:
+            raise AudioError(f"{self.path}: {str(error.strerror).lower()}") from None
+
+    def _truncated(self, samples: int) -> AudioError:
+        return AudioError(f"{self.path}: truncated or damaged after {samples / self.sample_rate:.1f} s")
+
+    def seek(self, sample: int) -> None:
+        self._file.seek(sample)
+
+    def blocks(self, samples: int) -> Iterator[Floats]:
+        """Float32 blocks shaped (sample, channel)."""
+        done = 0
+        try:
+            while len(block := self._file.read(samples, dtype="float32", always_2d=True)):
+                if not np.isfinite(block).all():
+                    raise AudioError(f"{self.path}: holds samples that are not finite numbers")
+                done += len(block)
+                yield block @ _FUMA_TO_AMBIX if self._is_fuma else block
+        except soundfile.LibsndfileError:
+            raise self._truncated(done) from None
+        if not done:
+            raise AudioError(f"{self.path}: the file is empty: it holds no samples")
+        piped_size = None if self.seekable else _DATA_CHUNK.search(self.header)
+        if piped_size and _is_real_size(piped_size[1]) and done < self.samples:
+            raise self._truncated(done)
+
+    def __enter__(self) -> "AudioFile":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._file.close()

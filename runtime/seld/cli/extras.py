@@ -1,0 +1,22 @@
+"""Entry points of the commands that need an extra, which say so when it is missing."""
+
+import sys
+from functools import partial
+from importlib import import_module
+
+from seld.cli.reporting import notice
+
+
+def _start(module: str, extra: str) -> None:
+    try:
+        import_module(module).main()
+    except ModuleNotFoundError as error:
+        notice(f"error: this needs the '{extra}' extra (no {error.name}); in a checkout: pip install '.[{extra}]'")
+        sys.exit(1)
+
+
+data = partial(_start, "seld_train.cli.data", "train")
+train = partial(_start, "seld_train.cli.train", "train")
+import_official = partial(_start, "seld_train.cli.importing", "train")
+export = partial(_start, "seld_export.cli", "export")
+bench = partial(_start, "seld_bench.cli", "bench")

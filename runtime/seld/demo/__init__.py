@@ -1,0 +1,1 @@
+"""Sounds and a scene made in code."""

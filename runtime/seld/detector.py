@@ -1,0 +1,113 @@
+"""A loaded model."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from numpy.typing import ArrayLike
+
+from seld.audio.files import AudioFile
+from seld.backends.base import BLOCK_FRAMES, Backend, BackendName
+from seld.backends.sliding import SlidingWindow
+from seld.conventions import FRAMES_PER_SECOND, SAMPLE_RATE
+from seld.errors import AudioError, SettingsError
+from seld.model.info import ModelInfo
+from seld.stream import Stream
+from seld.tracking.results import Event, Frame, events_in_order
+
+FilePath = str | os.PathLike[str]
+
+
+class Detector:
+    """Finds sounds and their directions. Any number of streams and threads may share one."""
+
+    def __init__(self, info: ModelInfo, backend: Backend, hop_frames: int) -> None:
+        self.info = info
+        self._backend, self._hop_frames = backend, hop_frames
+        self._look_ahead_frames = info.look_ahead_frames + hop_frames - 1
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.info.classes
+
+    @property
+    def look_ahead(self) -> float:
+        """Seconds of audio past a frame's end that its result depends on."""
+        return self._look_ahead_frames / FRAMES_PER_SECOND
+
+    @property
+    def backend(self) -> str:
+        """`cpu` or `tensorrt`."""
+        return self._backend.name
+
+    @property
+    def description(self) -> str:
+        """The model and the engine that runs it, for people."""
+        return f"{self.info.network} {self.info.precision.upper()} with {self._backend.description}"
+
+    def stream(self, sample_rate: float = SAMPLE_RATE) -> Stream:
+        runner = self._backend.start()
+        if self.info.window_frames:
+            runner = SlidingWindow(runner, self.info, self._hop_frames)
+        return Stream(runner, self.info, self._look_ahead_frames, sample_rate)
+
+    def frames(self, path: FilePath) -> Iterator[Frame]:
+        """Every frame of a file of any length, in constant memory. `-` is standard input."""
+        with AudioFile(Path(path), ambisonic=True) as file:
+            stream = self.stream(file.sample_rate)
+            block_frames = BLOCK_FRAMES if file.seekable else 1  # a pipe may be live
+            for block in file.blocks(block_frames * file.sample_rate // FRAMES_PER_SECOND):
+                yield from stream.push(block)
+            yield from stream.flush()
+
+    def detect(self, audio: FilePath | ArrayLike, sample_rate: float | None = None) -> list[Event]:
+        """The events in a file, or in (samples, channels) at `sample_rate`, by start time."""
+        if isinstance(audio, str | os.PathLike):
+            return list(events_in_order(self.frames(audio)))
+        if sample_rate is None:
+            raise AudioError("samples need their rate: detect(samples, sample_rate=...)")
+        stream = self.stream(sample_rate)
+        return list(events_in_order(stream.push(audio) + stream.flush()))
+
+    def close(self) -> None:
+        """Release the GPU's memory now rather than at exit."""
+        self._backend.close()
+
+    def __enter__(self) -> "Detector":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _hop_frames(info: ModelInfo, hop: float | None) -> int:
+    if hop is None:
+        return info.step_frames
+    frames = round(hop * FRAMES_PER_SECOND, 6)
+    if frames not in range(1, info.step_frames + 1):
+        longest = info.step_frames / FRAMES_PER_SECOND
+        raise SettingsError(f"for {info.network}, the hop must be a multiple of 0.1 s up to {longest} s, not {hop}")
+    return int(frames)
+
+
+def load(
+    path: FilePath | None = None,
+    backend: BackendName = "auto",
+    threads: int = 1,
+    hop: float | None = None,
+    engine: FilePath | None = None,
+) -> Detector:
+    """Open a model file, by default the starter.
+
+    `threads` applies to the CPU back end. A windowed network runs every `hop` seconds, by default once for
+    each window. `engine` is a TensorRT plan from seld-export, to use in place of the cached ones.
+    """
+    # Imported here so that scoring and training start without an inference engine.
+    from seld.backends.choice import open_backend
+    from seld.model.file import ModelFile, starter_model
+
+    if not 1 <= threads <= 256:
+        raise SettingsError(f"threads must be from 1 to 256, not {threads}")
+    model = ModelFile.read(starter_model() if path is None else Path(path), threads)
+    hop_frames = _hop_frames(model.info, hop)
+    return Detector(model.info, open_backend(model, backend, Path(engine) if engine else None), hop_frames)

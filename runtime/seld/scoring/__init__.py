@@ -1,0 +1,1 @@
+"""DCASE label files and metrics."""

@@ -1,0 +1,100 @@
+"""Audio in pieces of any length to frames."""
+
+import weakref
+from collections import deque
+
+import numpy as np
+import soxr
+from msgspec.structs import replace
+from numpy.typing import ArrayLike
+
+from seld.audio.samples import check_rate, to_float32
+from seld.backends.base import BLOCK_FRAMES, Runner
+from seld.conventions import CHANNELS, FRAME_SAMPLES, SAMPLE_RATE, Floats
+from seld.errors import AudioError
+from seld.model.info import ModelInfo
+from seld.tracking.results import Frame
+from seld.tracking.tracker import Tracker
+
+_LOUDEST = 1e5  # far past full scale, and far from overflowing a float32 spectrum
+_MOST_ENERGY = _LOUDEST**2
+_RESAMPLED_AT_ONCE = 1 << 16
+
+
+class Stream:
+    """One source of audio. How it is split into pushes does not change the result.
+
+    A frame is returned once the model's look-ahead past it has arrived. Use a stream from one thread at a time.
+    """
+
+    def __init__(self, runner: Runner, info: ModelInfo, look_ahead_frames: int, sample_rate: float) -> None:
+        self._release = weakref.finalize(self, runner.release)
+        check_rate(sample_rate)
+        self._runner = runner
+        self._tracker = Tracker(info.classes, info.decoding)
+        self._resampler = (
+            None if sample_rate == SAMPLE_RATE else soxr.ResampleStream(sample_rate, SAMPLE_RATE, CHANNELS)
+        )
+        self._look_ahead = self._to_skip = look_ahead_frames
+        self._partial = np.zeros((FRAME_SAMPLES, CHANNELS), np.float32)
+        self._held = 0
+        self._audible: deque[bool] = deque()  # for each frame that the network has heard but not yet answered
+        self._flushed = False
+
+    def push(self, samples: ArrayLike) -> list[Frame]:
+        """Take (samples, channels) and return the frames that they complete. NaN counts as silence."""
+        if self._flushed:
+            raise AudioError("this stream has been flushed; start another with detector.stream()")
+        audio = to_float32(samples)
+        if not np.vdot(audio, audio) < _MOST_ENERGY:
+            audio = np.nan_to_num(audio, posinf=0, neginf=0).clip(-_LOUDEST, _LOUDEST)
+        if self._resampler is None:
+            return self._advance(audio)
+        frames = []
+        for start in range(0, len(audio), _RESAMPLED_AT_ONCE):
+            frames += self._advance(self._resampler.resample_chunk(audio[start : start + _RESAMPLED_AT_ONCE]))
+        return frames
+
+    def flush(self) -> list[Frame]:
+        """End the stream: the remaining frames, with every open event ended in the last."""
+        if self._flushed:
+            return []
+        self._flushed = True
+        frames = []
+        if self._resampler is not None:
+            frames += self._advance(self._resampler.resample_chunk(self._partial[:0], last=True))
+        padding = -self._held % FRAME_SAMPLES + self._look_ahead * FRAME_SAMPLES
+        frames += self._advance(np.zeros((padding, CHANNELS), np.float32))
+        self._release()
+        if ended := self._tracker.finish():
+            last = frames.pop() if frames else Frame(self._tracker.index)
+            frames.append(replace(last, ended=last.ended + ended))
+        return frames
+
+    def _advance(self, audio: Floats) -> list[Frame]:
+        frames = []
+        if self._held:
+            fill = audio[: FRAME_SAMPLES - self._held]
+            self._partial[self._held : self._held + len(fill)] = fill
+            self._held += len(fill)
+            if self._held < FRAME_SAMPLES:
+                return []
+            frames = self._step(self._partial[None])
+            audio = audio[len(fill) :]
+        count, self._held = divmod(len(audio), FRAME_SAMPLES)
+        whole = audio[: count * FRAME_SAMPLES].reshape(count, FRAME_SAMPLES, CHANNELS)
+        for start in range(0, count, BLOCK_FRAMES):
+            frames += self._step(whole[start : start + BLOCK_FRAMES])
+        if self._held:
+            self._partial[: self._held] = audio[-self._held :]
+        return frames
+
+    def _step(self, audio: Floats) -> list[Frame]:
+        outputs = self._runner.step(audio)
+        # Digital silence has no direction, whatever a model makes of it. One sample nearly always settles it.
+        self._audible.extend([bool(frame[-1, 0]) or bool(frame.any()) for frame in audio])
+        if self._to_skip:
+            skipped = min(self._to_skip, len(audio))
+            self._to_skip -= skipped
+            outputs = [output[skipped:] for output in outputs]
+        return self._tracker.update(outputs, [self._audible.popleft() for _ in range(len(outputs[0]))])

@@ -1,0 +1,1 @@
+"""From the network's slots to frames and events."""

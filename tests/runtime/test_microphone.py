@@ -1,0 +1,100 @@
+"""seld-run --device, through a real PulseAudio server."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+
+from support import BIN
+
+pytestmark = pytest.mark.skipif(not shutil.which("pulseaudio"), reason="needs pulseaudio and libasound2-plugins")
+LAYOUT = "front-left,front-right,rear-left,rear-right"
+
+
+class Room:
+    """A private audio server, and a sensor that listens to what is played into it."""
+
+    def __init__(self, folder):
+        self.folder, self.children = folder, []
+        self.environment = os.environ | {
+            "HOME": str(folder),
+            "XDG_RUNTIME_DIR": str(folder),
+            "PULSE_SERVER": f"unix:{folder}/pulse.socket",
+            "PULSE_SOURCE": "room.monitor",
+            "NOTIFY_SOCKET": f"{folder}/notify",
+        }
+        self.systemd = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        self.systemd.bind(f"{folder}/notify")
+        self.systemd.settimeout(60)
+
+    def start(self, *command, **options):
+        self.children.append(subprocess.Popen(command, env=self.environment, **options))
+        return self.children[-1]
+
+    def start_server(self):
+        modules = (
+            f"module-native-protocol-unix auth-anonymous=1 socket={self.folder}/pulse.socket",
+            f"module-null-sink sink_name=room rate=24000 format=float32le channels=4 channel_map={LAYOUT} norewinds=1",
+        )
+        loads = [f"--load={module}" for module in modules]
+        return self.start(
+            "pulseaudio", "-n", "--exit-idle-time=-1", "--use-pid-file=no", *loads, stderr=subprocess.DEVNULL
+        )
+
+    def play(self, audio):
+        shape = ("--rate=24000", "--format=float32le", "--channels=4", f"--channel-map={LAYOUT}")
+        self.start("pacat", *shape, stdin=subprocess.PIPE).communicate(audio.tobytes(), timeout=60)
+
+    def wait_for(self, word):
+        """Skip the sensor's messages to systemd up to one with `word`, and return those skipped."""
+        skipped = []
+        while word not in (message := self.systemd.recv(999).decode()):
+            skipped.append(message)
+            assert len(skipped) < 600
+        return skipped
+
+
+@pytest.fixture
+def room():
+    with tempfile.TemporaryDirectory() as folder:  # short, for the sockets' paths
+        room = Room(Path(folder))
+        yield room
+        for child in room.children:
+            child.kill()
+            child.wait()
+        room.systemd.close()
+
+
+def test_a_sensor_outlives_its_microphone(room, demo_audio):
+    log = room.folder / "events.jsonl"
+    log.write_text('{"class": "earlier"}\n')
+    sensor = room.start(BIN / "seld-run", "--device", "PULSE", "--rate", "24000", "--output", log)
+    assert room.wait_for("no microphone named") == []  # late at boot: not ready
+    server = room.start_server()
+    room.wait_for("READY=1")
+    played = time.time()
+    room.play(demo_audio[204_000:276_000])
+    server.terminate()
+    server.wait()
+    assert set(room.wait_for("STATUS=")) == {"WATCHDOG=1"}
+    room.start_server()
+    room.wait_for("READY=1")
+    room.play(demo_audio[:72_000])
+    sensor.send_signal(signal.SIGTERM)
+    assert sensor.wait(30) == 0
+
+    earlier, *events = map(json.loads, log.read_text().splitlines())
+    assert earlier == {"class": "earlier"}
+    knock, siren = (next(event for event in events if event["class"] == name) for name in ("knock", "siren"))
+    assert knock["azimuth"] == pytest.approx(60, abs=10)
+    assert played < datetime.fromisoformat(knock["utc"]).timestamp() < datetime.fromisoformat(siren["utc"]).timestamp()
+    assert siren["start"] > knock["end"]
+    assert len({event["track"] for event in events}) == len(events)

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from seld.conventions import to_vectors
+from seld.model.info import Decoding
+from seld.tracking.results import Frame, events_in_order
+from seld.tracking.tracker import Tracker
+
+
+def track(*frames):
+    """Each frame lists (class, azimuth, score) by slot."""
+    scores, directions = np.zeros((len(frames), 3, 2)), np.ones((len(frames), 3, 3))
+    for index, slots in enumerate(frames):
+        for slot, (label, azimuth, score) in enumerate(slots):
+            scores[index, slot, label], directions[index, slot] = score, to_vectors(azimuth, 0)
+    tracker = Tracker(["a", "b"], Decoding((0.5, 0.5), sustain=0.5))
+    result = tracker.update([scores, directions, np.full((len(frames), 3, 1), 0.01)], [True] * len(frames))
+    return result, list(events_in_order([*result, Frame(len(frames), (), tracker.finish())]))
+
+
+def test_ids_follow_class_and_direction_not_slots():
+    left, right, other = (0, 30, 0.9), (0, -30, 0.8), (1, 30, 0.7)
+    _, events = track([left, right, other], [other, left, right], [right, other, left])
+    assert [(e.label, round(e.azimuth), e.start, e.end) for e in events] == [
+        ("a", 30, 0, 0.3),
+        ("a", -30, 0, 0.3),
+        ("b", 30, 0, 0.3),
+    ]
+
+
+def test_a_source_keeps_its_id_across_the_back():
+    _, (event,) = track(*([(0, azimuth, 0.9)] for azimuth in range(140, 221, 10)))
+    assert abs(event.azimuth) == pytest.approx(180)
+    assert 40 < event.spread < 50  # the path reaches 40 degrees to each side
+
+
+def test_two_slots_on_one_source_are_one_detection():
+    (frame,), _ = track([(0, 0, 0.6), (0, 10, 0.9)])
+    assert [found.confidence for found in frame.detections] == [0.9]
+
+
+def test_a_weak_score_sustains_an_event_but_starts_none():
+    _, events = track([(0, 0, 0.3)], [(0, 0, 0.6)], [(0, 0, 0.3)], [(0, 0, 0.2)])
+    assert [(event.start, event.end) for event in events] == [(0.1, 0.3)]
+
+
+@pytest.mark.parametrize(("gap", "count"), [(5, 1), (6, 2)])
+def test_short_gaps_are_bridged(gap, count):
+    assert len(track([(0, 0, 0.9)], *[[]] * gap, [(0, 0, 0.9)])[1]) == count
+
+
+@given(
+    st.lists(st.lists(st.tuples(st.integers(0, 1), st.integers(-180, 180), st.floats(0, 1)), max_size=3), max_size=30)
+)
+def test_each_detection_lies_in_exactly_one_event(slots):
+    frames, events = track(*slots)
+    assert [event.track for event in events] == list(range(len(events)))
+    assert [event.start for event in events] == sorted(event.start for event in events)
+    for frame in frames:
+        assert len({found.track for found in frame.detections}) == len(frame.detections)
+        for found in frame.detections:
+            event = events[found.track]
+            assert event.label == found.label
+            assert event.start <= frame.time < event.end
