@@ -1,0 +1,1 @@
+"""Networks, scene synthesis and training."""

@@ -1,0 +1,1 @@
+"""seld-train and seld-data."""

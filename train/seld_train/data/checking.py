@@ -1,0 +1,100 @@
+"""Finding what is wrong with a data set before training does."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import permutations, product
+
+import numpy as np
+from scipy import fft
+
+from seld.audio.files import AudioFile
+from seld.conventions import AXIS_CHANNELS, CHANNELS, FRAMES_PER_SECOND, Floats, angle_between, normalized
+from seld.errors import SeldError
+from seld.scoring.labels import Labels
+from seld_train.data.datasets import Dataset, Recording
+
+_BAND_HZ = (200, 4_000)
+_BLOCK_FRAMES = 100
+_FEWEST_FRAMES = 10  # with one source, to judge a file by
+_MOST_DEGREES = 40.0
+_LONGEST_OVERHANG_FRAMES = 5
+
+
+@dataclass
+class Findings:
+    files: int = 0
+    frames: int = 0
+    class_frames: Counter[int] = field(default_factory=Counter)
+    overlap_frames: Counter[int] = field(default_factory=Counter)  # by the number of sources at once
+    problems: list[str] = field(default_factory=list)
+    agreement: Floats = field(default_factory=lambda: np.zeros((3, 3)))  # summed (label axis, heard axis) products
+
+    @property
+    def channel_order(self) -> str | None:
+        """The order of the files' channels, if by their labels it is plainly not W, Y, Z, X."""
+        orders = [
+            np.eye(3)[list(axes)] * signs for axes in permutations(range(3)) for signs in product((1, -1), repeat=3)
+        ]
+        best = max(orders, key=lambda order: (order * self.agreement).sum())
+        fit = (best * self.agreement).sum()
+        if fit < _FEWEST_FRAMES or np.trace(self.agreement) > 0.7 * fit:
+            return None
+        names = ["W"] * CHANNELS
+        for axis, heard in zip(*np.nonzero(best), strict=True):
+            names[AXIS_CHANNELS[heard]] = "-" * int(best[axis, heard] < 0) + "XYZ"[axis]
+        return ", ".join(names)
+
+
+def _heard_directions(recording: Recording) -> Floats:
+    """Each frame's intensity vector, in which every bin has the same say."""
+    blocks = []
+    with AudioFile(recording.audio, ambisonic=True) as file:
+        size = file.sample_rate // FRAMES_PER_SECOND
+        band = slice(*(hz // FRAMES_PER_SECOND for hz in _BAND_HZ))
+        for block in file.blocks(_BLOCK_FRAMES * file.sample_rate // FRAMES_PER_SECOND):
+            frames = block[: len(block) // size * size].reshape(-1, size, CHANNELS)
+            spectrum = fft.rfft(frames * np.hanning(size).astype(np.float32)[:, None], axis=1)[:, band]
+            energy = np.square(np.abs(spectrum)).sum(2, keepdims=True)
+            intensity = (spectrum[..., AXIS_CHANNELS] * spectrum[..., :1].conj()).real
+            blocks.append((intensity / (np.sqrt(energy) + 1e-12)).sum(1))
+    return np.concatenate(blocks)
+
+
+def _check_recording(recording: Recording, labels: Labels, findings: Findings) -> None:
+    heard = _heard_directions(recording)
+    findings.frames += len(heard)
+    if labels.frames.max(initial=0) >= len(heard) + _LONGEST_OVERHANG_FRAMES:
+        ends = labels.frames.max() / FRAMES_PER_SECOND, len(heard) / FRAMES_PER_SECOND
+        findings.problems.append(f"{recording.labels}: goes on to {ends[0]} s, but its audio ends at {ends[1]} s")
+    labels = labels.before(len(heard))
+    at_once = np.bincount(labels.frames, minlength=len(heard))
+    findings.class_frames.update(labels.classes.tolist())
+    findings.overlap_frames.update(at_once.tolist())
+    alone = at_once[labels.frames] == 1
+    said, vectors = labels.directions[alone], heard[labels.frames[alone]]
+    if len(said) < _FEWEST_FRAMES:
+        return
+    lengths = np.linalg.norm(vectors, axis=1)
+    clear = lengths >= np.median(lengths)  # in pauses and decays, the room is heard and not the source
+    said, vectors = said[clear], normalized(vectors[clear])
+    findings.agreement += said.T @ vectors
+    if (degrees := np.median(angle_between(said, vectors))) > _MOST_DEGREES:
+        findings.problems.append(
+            f"{recording.audio}: its labels are {degrees:.0f} degrees from where its sound comes from"
+        )
+
+
+def check_dataset(dataset: Dataset, on_file: Callable[[int, str], None]) -> Findings:
+    findings = Findings()
+    for recording in dataset.recordings:
+        on_file(findings.files, recording.audio.name)
+        findings.files += 1
+        try:
+            _check_recording(recording, dataset.read_labels(recording, len(dataset.classes or ()) or None), findings)
+        except SeldError as error:
+            findings.problems.append(str(error))
+    findings.problems += [f"{path}: has no audio file of the same name" for path in dataset.unused_labels]
+    if order := findings.channel_order:
+        findings.problems.append(f"the labels fit channels in the order {order}, not AmbiX's W, Y, Z, X")
+    return findings

@@ -1,0 +1,31 @@
+"""Permutation-invariant training: which source each track answers for."""
+
+import numpy as np
+import torch
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor, nn
+
+from seld_train.data.example import NO_CLASS
+
+
+def one_source_per_track(classes: Tensor, directions: Tensor, tracks: int) -> tuple[Tensor, Tensor]:
+    """Pad the sources with silence, or keep the first active ones of each frame."""
+    missing = tracks - classes.shape[2]
+    if missing >= 0:
+        return nn.functional.pad(classes, (0, missing), value=NO_CLASS), nn.functional.pad(
+            directions, (0, 0, 0, missing)
+        )
+    kept = (classes == NO_CLASS).argsort(dim=2, stable=True)[:, :, :tracks]
+    return classes.gather(2, kept), directions.gather(2, kept[..., None].expand(-1, -1, -1, 3))
+
+
+def assign(cost: Tensor, frames: int) -> Tensor:
+    """The source for each track, from a square (batch, frame, track, source) cost.
+
+    The cost is averaged over `frames` first, so that an event is not asked to change track for a moment.
+    """
+    if frames > 1:
+        cost = nn.functional.avg_pool2d(cost.flatten(2), (frames | 1, 1), 1, (frames // 2, 0)).view_as(cost)
+    matrices = cost.nan_to_num().flatten(0, 1).cpu().numpy()
+    sources = np.array([linear_sum_assignment(matrix)[1] for matrix in matrices])
+    return torch.from_numpy(sources).to(cost.device).view(cost.shape[:3])

@@ -1,0 +1,1 @@
+"""Checkpoints of the official EINv2 and DCASE baseline code."""

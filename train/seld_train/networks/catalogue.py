@@ -1,0 +1,11 @@
+"""The networks that a recipe or checkpoint can name."""
+
+from typing import TypeAlias
+
+from seld_train.networks.papers.ein import EinSettings
+from seld_train.networks.papers.einv2 import Einv2Settings
+from seld_train.networks.papers.pldiset import PldisetSettings
+from seld_train.networks.papers.seldnet import SeldnetSettings
+from seld_train.networks.pldiset_edge import EdgeSettings
+
+NetworkSettings: TypeAlias = EdgeSettings | EinSettings | Einv2Settings | PldisetSettings | SeldnetSettings

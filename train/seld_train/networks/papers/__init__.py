@@ -1,0 +1,1 @@
+"""The networks of the papers, which look at a whole window at once."""

@@ -1,0 +1,1 @@
+"""Labelled Ambisonic scenes from mono clips."""

@@ -1,0 +1,94 @@
+"""Folders of clips, split so that one recording never serves both training and validation."""
+
+import csv
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from seld.audio.files import AudioFile, find_audio
+from seld.conventions import Floats
+from seld.errors import AudioError, SettingsError
+from seld_train.data.splitting import Split, select
+from seld_train.scenes.measured import MeasuredRoom, find_rooms
+from seld_train.scenes.settings import SceneSettings
+
+_LONGEST_CLIP_SECONDS = 60
+_CACHED_CLIPS = 2_048
+
+
+@lru_cache(maxsize=_CACHED_CLIPS)
+def read_clip(path: Path) -> tuple[Floats, int]:
+    """The first minute of a clip's loudest channel without the silence around it, and its rate."""
+    with AudioFile(path) as file:
+        samples = next(file.blocks(_LONGEST_CLIP_SECONDS * file.sample_rate))
+        mono = samples[:, np.square(samples).sum(0).argmax()]
+        audible = np.flatnonzero(np.abs(mono) > np.abs(mono).max() / 100)
+        if not len(audible):
+            raise AudioError(f"{path}: holds only silence")
+        return mono[audible[0] : audible[-1] + 1].copy(), file.sample_rate
+
+
+def _sources(root: Path) -> dict[Path, str]:
+    """Which recording each clip was cut from, by a credits.csv in `root` or beside it."""
+    for table in (root / "credits.csv", root.parent / "credits.csv"):
+        if table.is_file():
+            rows = csv.DictReader(table.read_text(encoding="utf-8-sig", errors="replace").splitlines())
+            if not {"path", "source"} <= set(rows.fieldnames or ()):
+                raise SettingsError(f"{table}: needs the comma-separated columns 'path' and 'source'")
+            return {table.parent / row["path"]: row["source"] for row in rows}
+    return {}
+
+
+def _groups(folder: str | None, held_out: float, split: Split) -> dict[str, list[Path]]:
+    """Clips by the first folder under `folder`; loose clips are under the name ''."""
+    if folder is None:
+        return {}
+    root = Path(folder).resolve()
+    if not root.is_dir():
+        raise SettingsError(f"{folder}: no such folder")
+    groups: dict[str, list[Path]] = {}
+    for clip in find_audio(root):
+        groups.setdefault("".join(clip.relative_to(root).parent.parts[:1]), []).append(clip)
+    sources = _sources(root)
+    return {
+        name: select({clip: sources.get(clip, clip.name) for clip in clips}, held_out, split)
+        for name, clips in groups.items()
+    }
+
+
+@dataclass(frozen=True)
+class Library:
+    """Clips for each class, then for each kind of interference, then of background."""
+
+    classes: list[str]
+    events: list[list[Path]]
+    interference: list[list[Path]]
+    background: list[Path]
+    rooms: list[MeasuredRoom]
+
+    @classmethod
+    def scan(
+        cls, settings: SceneSettings, classes: list[str] | None, split: Split, every_class: bool = True
+    ) -> "Library":
+        events, interference, background = (
+            _groups(folder, settings.held_out, split)
+            for folder in (settings.events, settings.interference, settings.background)
+        )
+        classes = classes or sorted(events.keys() - {""})
+        if not classes:
+            raise SettingsError(f"{settings.events}: needs a folder of audio files for each class")
+        missing = [name for name in classes if name not in events]
+        if missing and (every_class or missing == classes):
+            raise SettingsError(f"{settings.events}: no folder of audio files for the class '{missing[0]}'")
+        library = cls(
+            classes,
+            [events.get(name, []) for name in classes],
+            [clips for clips in interference.values() if clips],
+            [clip for clips in background.values() for clip in clips],
+            find_rooms(settings.responses, settings.held_out, split),
+        )
+        if not any(library.events):
+            raise SettingsError(f"{settings.events}: too few clips to hold some out for validation")
+        return library

@@ -1,0 +1,73 @@
+"""A labelled scene from the sounds on a stage."""
+
+import numpy as np
+from numpy.random import Generator
+
+from seld.conventions import CHANNELS, FRAME_SAMPLES, FRAMES_PER_SECOND, Floats
+from seld_train.data.example import NO_CLASS, Example
+from seld_train.data.rotation import channel_matrix, draw_rotation
+from seld_train.scenes.library import Library
+from seld_train.scenes.settings import SceneSettings
+from seld_train.scenes.stage import Stage, Stem
+
+
+class _Mix:
+    def __init__(self, rng: Generator, frames: int, tracks: int, library: Library) -> None:
+        self.rng, self.frames = rng, frames
+        self.audio = np.zeros((CHANNELS, frames * FRAME_SAMPLES), np.float32)
+        self.classes = np.full((frames, tracks), NO_CLASS)
+        self.directions = np.zeros((frames, tracks, 3), np.float32)
+        self.kinds = np.zeros((frames, len(library.classes) + len(library.interference)), np.float32)
+        # Real microphones' dipoles are a little too loud or soft, and leak into each other.
+        errors = np.r_[0, rng.uniform(-1.5, 3.5) + rng.normal(0, 0.5, 3)]
+        self.microphone = np.diag(10 ** (errors / 20)) + rng.normal(0, 0.025, (CHANNELS, CHANNELS))
+
+    def _heard(self, audio: Floats, rotation: Floats, decibels: float) -> Floats:
+        heard: Floats = (self.microphone @ channel_matrix(rotation) * 10 ** (decibels / 20)).astype(np.float32) @ audio
+        return heard
+
+    def add(self, stem: Stem, start: int, decibels: float, track: int | None = None) -> None:
+        """Play a stem from a new direction. `start` is a frame, and may lie before the scene."""
+        first, last = max(start, 0), min(start + len(stem.active), self.frames)
+        if first >= last:
+            return
+        rotation = draw_rotation(self.rng)
+        audio = stem.audio[:, (first - start) * FRAME_SAMPLES : (last - start) * FRAME_SAMPLES]
+        self.audio[:, first * FRAME_SAMPLES : last * FRAME_SAMPLES] += self._heard(audio, rotation, decibels)
+        active = first + np.flatnonzero(stem.active[first - start : last - start])
+        self.kinds[active, stem.kind] = 1
+        if track is not None:
+            self.classes[active, track] = stem.kind
+            self.directions[active, track] = stem.directions[active - start] @ rotation.T
+
+    def add_noise(self, loop: Floats, decibels: float) -> None:
+        turned = self._heard(loop, draw_rotation(self.rng), decibels)
+        for start in range(-int(self.rng.integers(loop.shape[1])), self.audio.shape[1], loop.shape[1]):
+            span = self.audio[:, max(start, 0) : start + loop.shape[1]]
+            span += turned[:, max(-start, 0) :][:, : span.shape[1]]
+
+
+def _length(stem: Stem) -> int:
+    return len(stem.active) - int(stem.active[::-1].argmax())
+
+
+def mix_scene(rng: Generator, stage: Stage, library: Library, settings: SceneSettings, frames: int) -> Example:
+    mix = _Mix(rng, frames, settings.overlap, library)
+    level = rng.uniform(*settings.level_db)
+    cast = rng.permutation(len(stage.events))
+    played = 0
+    for track in range(0 if rng.random() < 0.04 else rng.integers(settings.overlap) + 1):
+        start = int(rng.integers(-10, min(25, frames // 2)))
+        while start < frames:
+            stem = stage.events[cast[played % len(cast)]]
+            mix.add(stem, start, level + rng.uniform(-7, 7), track)
+            start += _length(stem) + int(rng.integers(3, 25))
+            played += 1
+    if stage.interference:
+        for _ in range(rng.poisson(settings.interference_per_minute * frames / FRAMES_PER_SECOND / 60)):
+            stem = stage.interference[rng.integers(len(stage.interference))]
+            start = int(rng.integers(frames)) - _length(stem) // 2
+            mix.add(stem, start, level + rng.uniform(-14, 4))
+    if rng.random() < 0.97:  # the rest have digital silence between their sounds
+        mix.add_noise(stage.noise, level - rng.uniform(*settings.snr_db))
+    return Example(mix.audio.T, mix.classes, mix.directions, mix.kinds)

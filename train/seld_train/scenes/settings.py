@@ -1,0 +1,36 @@
+"""What synthetic scenes are made of."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from seld.demo.sounds import GENERATORS
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class SceneSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """Folders of mono clips, and how to mix them. Pairs are the ends of a uniform range."""
+
+    events: str  # a folder for each class
+    interference: str | None = None  # sounds to ignore; a folder for each kind
+    background: str | None = None  # steady noise
+    responses: str | None = None  # measured rooms
+    measured: Share = 0.5  # with `responses`, the share of scenes that are set in them
+    weight: Annotated[float, Meta(gt=0)] = 1.0  # against a recipe's recordings
+    held_out: Annotated[float, Meta(ge=0, lt=1)] = 0.1  # of each folder's sources, kept for validation
+    generated: dict[str, Share] = {}  # class -> share of its events that come from a formula
+    overlap: Annotated[int, Meta(ge=1, le=16)] = 3
+    moving: Share = 0.25
+    same_class: Share = 0.15  # chance that a sound repeats the class of the one before
+    interference_per_minute: Annotated[float, Meta(ge=0, le=120)] = 10.0
+    snr_db: tuple[float, float] = (3.0, 35.0)
+    level_db: tuple[float, float] = (-62.0, -12.0)  # of a typical event, relative to full scale
+    speed: Annotated[float, Meta(ge=1, le=2)] = 1.25  # clips play up to this much faster or slower
+
+    def __post_init__(self) -> None:
+        if unknown := self.generated.keys() - GENERATORS.keys():
+            raise ValueError(f"no formula for {', '.join(sorted(unknown))}; there are {', '.join(GENERATORS)}")
+        for low, high in (self.snr_db, self.level_db):
+            if not -200 <= low <= high <= 200:
+                raise ValueError(f"[{low}, {high}] is not a range of decibels, low to high")
