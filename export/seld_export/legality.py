@@ -12,7 +12,7 @@ OPERATORS = frozenset(
     DequantizeLinear Equal Exp Expand Flatten GRU Gather GatherND Gemm Greater GreaterOrEqual Identity
     LayerNormalization Less LessOrEqual Log MatMul Max MaxPool Min Mul Neg Not Or Pad Pow QuantizeLinear Range
     Reciprocal ReduceL2 ReduceMax ReduceMean ReduceSum ReduceSumSquare Relu Reshape Shape Sigmoid Sin Slice
-    Softmax Softplus Split Sqrt Squeeze Sub Tanh Transpose Unsqueeze Where""".split()  # noqa: SIM905
+    Softmax Softplus Split Sqrt Squeeze Sub Tanh Transpose Unsqueeze Where""".split()
 )
 _WEIGHTED = {"Conv", "MatMul", "Gemm"}
 

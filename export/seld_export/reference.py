@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from seld.conventions import Floats
+from seld.conventions import SAMPLE_RATE, Floats
 from seld.demo.scene import render_demo
 from seld_train.networks.base import Network
 from seld_train.networks.memory import Memory
@@ -14,7 +15,8 @@ _DEMO_SCENES = 3
 
 
 def demo_clips() -> list[Floats]:
-    return [render_demo(seed)[0] for seed in range(_DEMO_SCENES)]
+    """Each ends in digital silence, where a careless graph divides by zero."""
+    return [np.pad(render_demo(seed)[0], ((0, SAMPLE_RATE), (0, 0))) for seed in range(_DEMO_SCENES)]
 
 
 @torch.no_grad()

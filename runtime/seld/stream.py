@@ -56,7 +56,10 @@ class Stream:
         return frames
 
     def flush(self) -> list[Frame]:
-        """End the stream: the remaining frames, with every open event ended in the last."""
+        """End the stream: the remaining frames, with every open event ended in the last.
+
+        If no frame remains, one without detections carries those events.
+        """
         if self._flushed:
             return []
         self._flushed = True

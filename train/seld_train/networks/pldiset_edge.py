@@ -21,10 +21,10 @@ _LEAST_FORGETTING = 0.02  # per frame: bounds the filter's state however long it
 class EdgeSettings(Settings, frozen=True, tag="pldiset-edge"):
     tracks: TrackCount = 3
     channels: Annotated[tuple[Width, ...], Meta(min_length=2, max_length=7)] = (16, 32, 64, 96, 96)
-    width: Width = 96
-    layers: Annotated[int, Meta(ge=1, le=12)] = 2
+    width: Width = 128
+    layers: Annotated[int, Meta(ge=1, le=12)] = 1
     heads: Annotated[int, Meta(ge=1, le=16)] = 4
-    context: Annotated[int, Meta(ge=1, le=200)] = 23  # past frames that each layer attends to
+    context: Annotated[int, Meta(ge=1, le=200)] = 39  # past frames that each layer attends to
     look_ahead: Annotated[int, Meta(ge=0, le=2)] = 2  # frames
     highest_hz: Annotated[float, Meta(ge=2000, le=12000)] = 7400.0
     dropout: Dropout = 0.1
@@ -51,7 +51,7 @@ class CausalConv(nn.Module):
 
 
 class PldisetEdge(Network):
-    """Features, convolutions, track generation, shared Transformers and one shared output branch.
+    """Features, convolutions, track generation, a shared Transformer and one shared output branch.
 
     The branch does not regress a direction. It weights the time-frequency bins, and their weighted
     intensity is the observation of a Kalman filter whose noise the branch also sets.
@@ -79,7 +79,7 @@ class PldisetEdge(Network):
         )
         # Class logits, a query over the bins, a bias for each band, log precision, forgetting.
         self.answer_sizes = [classes, CHANNELS + channels[0], BANDS, 1, 1]
-        self.output = branches(lambda: nn.Sequential(nn.LayerNorm(width), _output_layer(width, self.answer_sizes)))
+        self.output = branches(lambda: _output_branch(width, self.answer_sizes))
         self.embedding_size = trunk_size + width
 
     def infer(self, features: Tensor, memory: Memory) -> Tracks:
@@ -122,11 +122,11 @@ class PldisetEdge(Network):
         return pooled
 
 
-def _output_layer(width: int, sizes: list[int]) -> nn.Linear:
+def _output_branch(width: int, sizes: list[int]) -> nn.Module:
     """Starts with silent tracks, even weights and a filter that remembers a few frames."""
-    layer = nn.Linear(width, sum(sizes))
+    layer = nn.Linear(2 * width, sum(sizes))
     with torch.no_grad():
         layer.weight *= 0.3
         for bias, value in zip(layer.bias.split(sizes), (-4.0, 0.0, 0.0, 3.0, -1.0), strict=True):
             bias.fill_(value)
-    return layer
+    return nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(), layer)

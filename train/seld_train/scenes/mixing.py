@@ -56,7 +56,7 @@ def mix_scene(rng: Generator, stage: Stage, library: Library, settings: SceneSet
     level = rng.uniform(*settings.level_db)
     cast = rng.permutation(len(stage.events))
     played = 0
-    for track in range(0 if rng.random() < 0.04 else rng.integers(settings.overlap) + 1):
+    for track in range(0 if rng.random() < 0.07 else rng.integers(settings.overlap) + 1):
         start = int(rng.integers(-10, min(25, frames // 2)))
         while start < frames:
             stem = stage.events[cast[played % len(cast)]]
@@ -67,7 +67,7 @@ def mix_scene(rng: Generator, stage: Stage, library: Library, settings: SceneSet
         for _ in range(rng.poisson(settings.interference_per_minute * frames / FRAMES_PER_SECOND / 60)):
             stem = stage.interference[rng.integers(len(stage.interference))]
             start = int(rng.integers(frames)) - _length(stem) // 2
-            mix.add(stem, start, level + rng.uniform(-14, 4))
+            mix.add(stem, start, level + rng.uniform(-13, 5))
     if rng.random() < 0.97:  # the rest have digital silence between their sounds
         mix.add_noise(stage.noise, level - rng.uniform(*settings.snr_db))
     return Example(mix.audio.T, mix.classes, mix.directions, mix.kinds)

@@ -14,6 +14,7 @@ from seld_train.networks.spectrum import ConvSpectrum, periodic_hann
 MAPS = 7
 _FFT = 1024
 _FLOOR_POWER = 1e-10
+_SELDNET_FLOOR = 1e-8
 _SELDNET_WINDOW = 960
 _SELDNET_RANGE_DB = 80
 
@@ -37,7 +38,9 @@ class WindowFeatures(nn.Module):
         centred = nn.functional.pad(
             audio.transpose(1, 2), (half, half), "reflect" if self.style == "ein" else "constant"
         )
-        fitted = nn.functional.pad(centred, (0, span))[..., : audio.shape[1] + span - self.spectrum.hop]
+        # The EIN code keeps the hop that is centred on the window's end, and its convolutions see that one.
+        length = audio.shape[1] + span - (0 if self.style == "ein" else self.spectrum.hop)
+        fitted = nn.functional.pad(centred, (0, span))[..., :length]
         spectrum = self.spectrum(fitted.transpose(1, 2))
         power = (spectrum * spectrum).sum(3)
         intensity = (spectrum[:, :, 1:] * spectrum[:, :, :1]).sum(3)
@@ -45,7 +48,9 @@ class WindowFeatures(nn.Module):
         if self.style == "ein":
             scale = (intensity * intensity).sum(2, keepdim=True).sqrt() + torch.finfo(torch.float32).eps
         else:
-            scale = 1e-8 + power[:, :, :1] + power[:, :, 1:].sum(2, keepdim=True) / (CHANNELS - 1)
+            energy = power[:, :, :1] + power[:, :, 1:].sum(2, keepdim=True) / (CHANNELS - 1)
+            # Counted in floors, since the exporter takes the addition of a tiny constant for a no-op.
+            intensity, scale = intensity / _SELDNET_FLOOR, energy / _SELDNET_FLOOR + 1
             decibels = torch.maximum(decibels, decibels.amax((1, 3), keepdim=True) - _SELDNET_RANGE_DB)
         return torch.cat([decibels, intensity / scale @ self.mel], 2).transpose(1, 2)
 
