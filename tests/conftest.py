@@ -1,9 +1,11 @@
+import numpy as np
 import pytest
 import soundfile
 from hypothesis import settings
 
 import seld
 from seld.demo.scene import render_demo
+from seld.demo.sounds import GENERATORS
 from support import SHARED
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -46,10 +48,6 @@ def starter():
 @pytest.fixture(scope="session")
 def sounds(tmp_path_factory):
     """A folder for each of three classes, and one of interference."""
-    import numpy as np
-
-    from seld.demo.sounds import GENERATORS
-
     root = tmp_path_factory.mktemp("sounds")
     for folder in ("events/alarm", "events/knock", "events/siren", "other/car_horn"):
         (root / folder).mkdir(parents=True)

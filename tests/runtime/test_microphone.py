@@ -2,11 +2,13 @@
 
 import json
 import os
+import queue
 import shutil
 import signal
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 from datetime import datetime
 from pathlib import Path
@@ -29,11 +31,15 @@ class Room:
             "XDG_RUNTIME_DIR": str(folder),
             "PULSE_SERVER": f"unix:{folder}/pulse.socket",
             "PULSE_SOURCE": "room.monitor",
-            "NOTIFY_SOCKET": f"{folder}/notify",
         }
         self.systemd = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self.systemd.bind(f"{folder}/notify")
-        self.systemd.settimeout(60)
+        self.messages = queue.Queue()
+        threading.Thread(target=self._collect, daemon=True).start()
+
+    def _collect(self):
+        while message := self.systemd.recv(999):
+            self.messages.put(message.decode())
 
     def start(self, *command, **options):
         self.children.append(subprocess.Popen(command, env=self.environment, **options))
@@ -56,7 +62,7 @@ class Room:
     def wait_for(self, word):
         """Skip the sensor's messages to systemd up to one with `word`, and return those skipped."""
         skipped = []
-        while word not in (message := self.systemd.recv(999).decode()):
+        while word not in (message := self.messages.get(timeout=60)):
             skipped.append(message)
             assert len(skipped) < 600
         return skipped
@@ -70,19 +76,20 @@ def room():
         for child in room.children:
             child.kill()
             child.wait()
-        room.systemd.close()
+        room.systemd.shutdown(socket.SHUT_RDWR)
 
 
 def test_a_sensor_outlives_its_microphone(room, demo_audio):
     log = room.folder / "events.jsonl"
     log.write_text('{"class": "earlier"}\n')
-    sensor = room.start(BIN / "seld-run", "--device", "PULSE", "--rate", "24000", "--output", log)
+    notified = ("env", f"NOTIFY_SOCKET={room.folder}/notify")
+    sensor = room.start(*notified, BIN / "seld-run", "--device", "PULSE", "--rate", "24000", "--output", log)
     assert room.wait_for("no microphone named") == []  # late at boot: not ready
     server = room.start_server()
     room.wait_for("READY=1")
     played = time.time()
     room.play(demo_audio[204_000:276_000])
-    server.terminate()
+    server.kill()
     server.wait()
     assert set(room.wait_for("STATUS=")) == {"WATCHDOG=1"}
     room.start_server()

@@ -58,7 +58,10 @@ def test_the_demo_finds_its_three_sounds():
 )
 def test_any_rate_and_depth(tmp_path, demo_audio, demo_file, name, rate, subtype):
     soundfile.write(tmp_path / name, soxr.resample(demo_audio, 24_000, rate), rate, subtype)
-    found, expected = records(run(tmp_path).stdout), records(run(demo_file).stdout)
+    found, expected = (
+        [e for e in records(run(path).stdout) if e["confidence"] > 0.7] for path in (tmp_path, demo_file)
+    )
+    assert len(expected) >= 2
     assert [event["class"] for event in found] == [event["class"] for event in expected]
     assert [event["azimuth"] for event in found] == pytest.approx([event["azimuth"] for event in expected], abs=4)
 

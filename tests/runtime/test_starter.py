@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import soundfile
 
 import seld
 from seld.cli import evaluate, run
@@ -33,8 +34,6 @@ def test_accuracy_on_measured_rooms(shared, tmp_path):
 
 
 def test_live_int8_agrees_with_files(starter, shared):
-    import soundfile
-
     pairs = []
     for path in sorted((shared / "scenes/foa").iterdir()):
         audio, _ = soundfile.read(path)

@@ -61,7 +61,7 @@ def test_two_processes_train_one_model(recipe, tmp_path):
 
 
 def test_training_on_rendered_files(sounds, tmp_path):
-    call(data.main, "render", sounds / "events", "--output", tmp_path / "set", "--count", 3, "--seconds", 4)
+    call(data.main, "render", sounds / "events", "--output", tmp_path / "set", "--count", 12, "--seconds", 3)
     (tmp_path / "files.toml").write_text(f'{SMALL}[recordings]\nfolder = "{tmp_path}/set"\n')
     result = call(train.main, tmp_path / "files.toml", "--output", tmp_path / "run", *settings("workers=1"))
     assert result.exit_code == 0
@@ -102,7 +102,7 @@ def test_bad_checkpoints_are_named(tmp_path):
         b"": "truncated",
         (tmp_path / "pickled").read_bytes(): "not a seld-edge checkpoint",
         whole.replace(b'format\\":1', b'format\\":9'): "upgrade",
-        whole.replace(b'width\\":96', b'width\\":98'): "does not fit",
+        whole.replace(b'width\\":128', b'width\\":126'): "does not fit",
     }.items():
         (tmp_path / "bad.safetensors").write_bytes(content)
         with pytest.raises(ModelError, match=cause):
