@@ -107,8 +107,11 @@ class AudioFile:
         if piped_size and _is_real_size(piped_size[1]) and done < self.samples:
             raise self._truncated(done)
 
+    def close(self) -> None:
+        self._file.close()
+
     def __enter__(self) -> "AudioFile":
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._file.close()
+        self.close()

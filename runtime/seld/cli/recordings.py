@@ -17,6 +17,7 @@ from seld.outputs.events import WRITERS
 from seld.tracking.results import Frame, events_in_order
 
 Sink = Callable[[Path, Iterable[Frame]], None]
+_FRAMES_PER_UPDATE = 600
 
 
 class _NothingToSaveError(Exception):
@@ -82,16 +83,22 @@ def check_output(style: str, output: Path | None, paths: list[Path], model: Path
         raise SettingsError(f"{output}: --output would replace audio or a model with text")
 
 
-def _process(detector: seld.Detector, paths: list[Path], sink: Sink) -> int:
+def _process(detector: seld.Detector, paths: list[Path], sink: Sink, bar: bool) -> int:
     """Returns how many inputs failed."""
     failed = 0
-    with progress("listening", len(paths)) as show:
+    with progress("listening", len(paths), bar) as show:
+
+        def watched(done: int, path: Path) -> Iterator[Frame]:
+            for frame in detector.frames(path):
+                if frame.index % _FRAMES_PER_UPDATE == 0:
+                    show(done, f"{path.name} at {frame.time:.0f} s")
+                yield frame
+
         for done, path in enumerate(paths):
-            show(done, path.name)
             try:
                 if path.is_dir():
                     raise AudioError(f"{path}: no audio files in this folder")
-                sink(path, detector.frames(path))
+                sink(path, watched(done, path))
             except AudioError as error:
                 complain(error)
                 failed += 1
@@ -114,10 +121,11 @@ def _demo(detector: seld.Detector, sink: Sink | None) -> None:
 def run_inputs(detector: seld.Detector, paths: list[Path], style: str, output: Path | None) -> int:
     """Write each input's results, or with no inputs the demo's. Returns how many failed."""
     failed = 0
+    bar = output is not None or not sys.stdout.isatty()  # rows on the terminal show the progress themselves
     sink = _dcase_sink(output) if style == "dcase" else _event_sink(style, output, detector.info.distance)
     with suppress(_NothingToSaveError), sink as write:
         if not paths:
             _demo(detector, None if style == "table" and output is None else write)
-        elif (failed := _process(detector, paths, write)) == len(paths):
+        elif (failed := _process(detector, paths, write, bar)) == len(paths):
             raise _NothingToSaveError
     return failed

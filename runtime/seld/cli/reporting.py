@@ -62,15 +62,15 @@ class Group(Command, click.Group):
 
 
 @contextmanager
-def progress(title: str, total: float) -> Iterator[Callable[[float, str], None]]:
+def progress(title: str, total: float, wanted: bool = True) -> Iterator[Callable[[float, str], None]]:
     """Yields `show(done, status)`. The bar is drawn on a terminal only."""
-    if not sys.stderr.isatty():
+    if not (wanted and sys.stderr.isatty()):
         yield lambda done, status: None
         return
     from rich.console import Console
     from rich.progress import Progress, TextColumn
 
     columns = (*Progress.get_default_columns(), TextColumn("{task.fields[status]}", markup=False))
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(title, total=total, status="")
         yield lambda done, status: bar.update(task, completed=done, status=printable(status))

@@ -18,7 +18,7 @@ from lightning import Callback, LightningModule, Trainer, seed_everything
 from lightning.pytorch.loggers import CSVLogger, TensorBoardLogger
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
-from seld.errors import SettingsError
+from seld.errors import AudioError, SettingsError
 from seld.files import replacing
 from seld.scoring.metrics import Scores
 from seld_train.calibration import measure_ranges
@@ -161,5 +161,8 @@ def train(recipe: Recipe, folder: Path, report: Report) -> Path | None:
             enable_model_summary=False,
             enable_progress_bar=False,
         )
-        trainer.fit(task, ckpt_path=resume if resume.exists() else None, weights_only=True)
+        try:
+            trainer.fit(task, ckpt_path=resume if resume.exists() else None, weights_only=True)
+        except AudioError as error:  # a loader's process wraps the message in its traceback
+            raise AudioError(str(error).strip().rpartition("AudioError: ")[2]) from None
     return folder / MODEL_NAME if trainer.is_global_zero else None

@@ -2,10 +2,10 @@
 
 import csv
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from seld.audio.files import AudioFile, find_audio
 from seld.conventions import Floats
@@ -15,10 +15,10 @@ from seld_train.scenes.measured import MeasuredRoom, find_rooms
 from seld_train.scenes.settings import SceneSettings
 
 _LONGEST_CLIP_SECONDS = 60
-_CACHED_CLIPS = 2_048
+_CACHED_BYTES = 512 << 20
 
 
-@lru_cache(maxsize=_CACHED_CLIPS)
+@cached(LRUCache(_CACHED_BYTES, getsizeof=lambda clip: clip[0].nbytes))
 def read_clip(path: Path) -> tuple[Floats, int]:
     """The first minute of a clip's loudest channel without the silence around it, and its rate."""
     with AudioFile(path) as file:
@@ -50,6 +50,7 @@ def _groups(folder: str | None, held_out: float, split: Split) -> dict[str, list
         raise SettingsError(f"{folder}: no such folder")
     groups: dict[str, list[Path]] = {}
     for clip in find_audio(root):
+        AudioFile(clip).close()  # a bad file stops the run now, not hours in
         groups.setdefault("".join(clip.relative_to(root).parent.parts[:1]), []).append(clip)
     sources = _sources(root)
     return {
