@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Integers: TypeAlias = NDArray[np.integer[Any]]
 
+SPEED_OF_SOUND = 343.0
 SAMPLE_RATE = 24_000
 FRAMES_PER_SECOND = 10
 FRAME_SAMPLES = SAMPLE_RATE // FRAMES_PER_SECOND
@@ -45,3 +46,18 @@ def angle_between(first: Floats, second: Floats) -> Floats:
 def plane_wave_gains(directions: Floats) -> Floats:
     """The four channel gains for sound that arrives from each unit vector."""
     return np.concatenate([np.ones_like(directions[..., :1]), directions[..., DIPOLE_AXES]], -1)
+
+
+def turn(radians: float, first: int, second: int) -> Floats:
+    """The rotation from one axis toward another."""
+    matrix = np.eye(3)
+    matrix[first, first] = matrix[second, second] = np.cos(radians)
+    matrix[first, second], matrix[second, first] = -np.sin(radians), np.sin(radians)
+    return matrix
+
+
+def channel_matrix(rotation: Floats) -> Floats:
+    """What a rotation of x, y, z does to W, Y, Z, X."""
+    matrix = np.eye(CHANNELS)
+    matrix[1:, 1:] = rotation[DIPOLE_AXES][:, DIPOLE_AXES]
+    return matrix

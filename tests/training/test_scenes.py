@@ -7,10 +7,10 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seld.conventions import AXIS_CHANNELS, angle_between, normalized, plane_wave_gains, to_vectors
+from seld.conventions import AXIS_CHANNELS, angle_between, channel_matrix, normalized, plane_wave_gains, to_vectors
 from seld.scoring.activity import active_frames
 from seld_train.cli.data import main
-from seld_train.data.rotation import channel_matrix, draw_channel_swap, draw_rotation
+from seld_train.data.rotation import draw_channel_swap, draw_rotation
 from seld_train.data.synthetic import SyntheticScenes
 from seld_train.scenes.library import Library
 from seld_train.scenes.measured import find_rooms

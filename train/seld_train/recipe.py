@@ -1,7 +1,7 @@
 """A training recipe, read from TOML. docs/training.md describes each key."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from seld.errors import SettingsError
 from seld.model.info import ClassNames
 from seld.scoring.layouts import LayoutName
+from seld.settings import read_toml
 from seld_train.data.datasets import DatasetName
 from seld_train.networks.catalogue import NetworkSettings
 from seld_train.networks.pldiset_edge import EdgeSettings
@@ -83,7 +84,7 @@ def read_recipe(name: str, overrides: tuple[str, ...] = ()) -> Recipe:
     if path is None:
         raise SettingsError(f"{name}: no such file, nor a bundled recipe ({', '.join(bundled_recipes())})")
     try:
-        tables = msgspec.toml.decode(path.read_text(encoding="utf-8-sig", errors="replace"))
+        tables = read_toml(path, dict[str, Any])
         for override in overrides:
             key, equals, text = override.partition("=")
             table, _, field = key.strip().rpartition(".")

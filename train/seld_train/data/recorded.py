@@ -8,12 +8,12 @@ import numpy as np
 from numpy.random import Generator
 
 from seld.audio.cuts import frame_count, read_cut
-from seld.conventions import FRAME_SAMPLES, Floats
+from seld.conventions import FRAME_SAMPLES, Floats, channel_matrix
 from seld.errors import SettingsError
 from seld.scoring.labels import Labels
 from seld_train.data.datasets import CLASS_FILE, Dataset, Recording
 from seld_train.data.example import NO_CLASS, Example
-from seld_train.data.rotation import channel_matrix, draw_channel_swap, draw_rotation
+from seld_train.data.rotation import draw_channel_swap, draw_rotation
 from seld_train.data.splitting import Split
 from seld_train.recipe import RecordingSettings
 

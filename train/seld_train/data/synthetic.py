@@ -25,10 +25,11 @@ class SyntheticScenes:
         split: Split,
         every_class: bool = True,
         remix: bool = False,
+        raw: bool = False,
     ) -> None:
         self._settings = settings
         self._library = Library.scan(settings, classes, split, every_class)
-        self._remix = remix
+        self._remix, self._raw = remix, raw
         self.classes = self._library.classes
         self.kinds = len(self.classes) + len(self._library.interference)
         self.sources = settings.overlap
@@ -38,6 +39,6 @@ class SyntheticScenes:
         stages: deque[Stage] = deque(maxlen=_STAGES if self._remix else 1)
         events = _EVENTS_PER_STAGE if self._remix else 1 + self._settings.overlap * frames // 60
         while True:
-            stages.append(Stage.draw(rng, self._library, self._settings, events))
+            stages.append(Stage.draw(rng, self._library, self._settings, events, self._raw))
             for _ in range(min(len(stages), _SCENES_PER_STAGE)):
                 yield mix_scene(rng, stages[rng.integers(len(stages))], self._library, self._settings, frames)

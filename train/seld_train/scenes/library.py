@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from cachetools import LRUCache, cached
 
+from seld.arrays.catalogue import Array, find_array
 from seld.audio.files import AudioFile, find_audio
 from seld.conventions import Floats
 from seld.errors import AudioError, SettingsError
@@ -68,6 +69,7 @@ class Library:
     interference: list[list[Path]]
     background: list[Path]
     rooms: list[MeasuredRoom]
+    arrays: list[Array]
 
     @classmethod
     def scan(
@@ -89,7 +91,10 @@ class Library:
             [clips for clips in interference.values() if clips],
             [clip for clips in background.values() for clip in clips],
             find_rooms(settings.responses, settings.held_out, split),
+            [find_array(name) for name in settings.arrays],
         )
+        if not all(array.positions for array in library.arrays):
+            raise SettingsError("only arrays of capsules can be simulated; scenes are AmbiX without one")
         if not any(library.events):
             raise SettingsError(f"{settings.events}: too few clips to hold some out for validation")
         return library

@@ -3,18 +3,18 @@
 import numpy as np
 from numpy.random import Generator
 
-from seld.conventions import CHANNELS, FRAME_SAMPLES, FRAMES_PER_SECOND, Floats
+from seld.conventions import CHANNELS, FRAME_SAMPLES, FRAMES_PER_SECOND, Floats, channel_matrix
 from seld_train.data.example import NO_CLASS, Example
-from seld_train.data.rotation import channel_matrix, draw_rotation
+from seld_train.data.rotation import draw_rotation
 from seld_train.scenes.library import Library
 from seld_train.scenes.settings import SceneSettings
 from seld_train.scenes.stage import Stage, Stem
 
 
 class _Mix:
-    def __init__(self, rng: Generator, frames: int, tracks: int, library: Library) -> None:
-        self.rng, self.frames = rng, frames
-        self.audio = np.zeros((CHANNELS, frames * FRAME_SAMPLES), np.float32)
+    def __init__(self, rng: Generator, frames: int, tracks: int, library: Library, stage: Stage) -> None:
+        self.rng, self.frames, self.receiver = rng, frames, stage.receiver
+        self.audio = np.zeros((len(stage.noise), frames * FRAME_SAMPLES), np.float32)
         self.classes = np.full((frames, tracks), NO_CLASS)
         self.directions = np.zeros((frames, tracks, 3), np.float32)
         self.kinds = np.zeros((frames, len(library.classes) + len(library.interference)), np.float32)
@@ -22,18 +22,23 @@ class _Mix:
         errors = np.r_[0, rng.uniform(-1.5, 3.5) + rng.normal(0, 0.5, 3)]
         self.microphone = np.diag(10 ** (errors / 20)) + rng.normal(0, 0.025, (CHANNELS, CHANNELS))
 
-    def _heard(self, audio: Floats, rotation: Floats, decibels: float) -> Floats:
-        heard: Floats = (self.microphone @ channel_matrix(rotation) * 10 ** (decibels / 20)).astype(np.float32) @ audio
-        return heard
+    def _heard(self, audio: Floats, decibels: float) -> tuple[Floats, Floats]:
+        """The audio from a new side, and the rotation that took it there."""
+        if self.receiver and not self.receiver.encoded:
+            return audio * np.float32(10 ** (decibels / 20)), np.eye(3)
+        # An array's errors are already in its sound, and belong to its own horizon.
+        rotation = draw_rotation(self.rng, level=self.receiver is not None)
+        matrix = channel_matrix(rotation) if self.receiver else self.microphone @ channel_matrix(rotation)
+        return (matrix * 10 ** (decibels / 20)).astype(np.float32) @ audio, rotation
 
     def add(self, stem: Stem, start: int, decibels: float, track: int | None = None) -> None:
         """Play a stem from a new direction. `start` is a frame, and may lie before the scene."""
         first, last = max(start, 0), min(start + len(stem.active), self.frames)
         if first >= last:
             return
-        rotation = draw_rotation(self.rng)
         audio = stem.audio[:, (first - start) * FRAME_SAMPLES : (last - start) * FRAME_SAMPLES]
-        self.audio[:, first * FRAME_SAMPLES : last * FRAME_SAMPLES] += self._heard(audio, rotation, decibels)
+        heard, rotation = self._heard(audio, decibels)
+        self.audio[:, first * FRAME_SAMPLES : last * FRAME_SAMPLES] += heard
         active = first + np.flatnonzero(stem.active[first - start : last - start])
         self.kinds[active, stem.kind] = 1
         if track is not None:
@@ -41,7 +46,7 @@ class _Mix:
             self.directions[active, track] = stem.directions[active - start] @ rotation.T
 
     def add_noise(self, loop: Floats, decibels: float) -> None:
-        turned = self._heard(loop, draw_rotation(self.rng), decibels)
+        turned, _ = self._heard(loop, decibels)
         for start in range(-int(self.rng.integers(loop.shape[1])), self.audio.shape[1], loop.shape[1]):
             span = self.audio[:, max(start, 0) : start + loop.shape[1]]
             span += turned[:, max(-start, 0) :][:, : span.shape[1]]
@@ -52,7 +57,7 @@ def _length(stem: Stem) -> int:
 
 
 def mix_scene(rng: Generator, stage: Stage, library: Library, settings: SceneSettings, frames: int) -> Example:
-    mix = _Mix(rng, frames, settings.overlap, library)
+    mix = _Mix(rng, frames, settings.overlap, library, stage)
     level = rng.uniform(*settings.level_db)
     cast = rng.permutation(len(stage.events))
     played = 0

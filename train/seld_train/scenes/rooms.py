@@ -7,11 +7,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy import fft
 
-from seld.conventions import CHANNELS, SAMPLE_RATE, Floats, normalized, plane_wave_gains
+from seld.conventions import CHANNELS, SAMPLE_RATE, SPEED_OF_SOUND, Floats, normalized, plane_wave_gains
 
 RESPONSE_SAMPLES = 32_768
 DIFFUSE_GAINS = np.array([1, 3**-0.5, 3**-0.5, 3**-0.5], np.float32)
-_SPEED_OF_SOUND = 343.0
 _EARLY_SAMPLES = 4_096
 _LEAD_SAMPLES = 32  # room for the ringing that precedes a filtered impulse
 _BAND_HZ = np.array([125.0, 500.0, 2_000.0, 8_000.0])
@@ -82,7 +81,7 @@ class Room:
         walls = off_axis[:, None] * (reflectance[:, None] * 0.9) ** _ORDER * rng.uniform(0.5, 1.25, len(paths))
         gains = np.where(_ORDER, walls, 1) * distance / paths
         arrivals = normalized(normalized(images) + 0.12 * rng.standard_normal(images.shape) * (_ORDER > 0)[:, None])
-        delays = ((paths - distance) / _SPEED_OF_SOUND * SAMPLE_RATE).astype(int) + _LEAD_SAMPLES
+        delays = ((paths - distance) / SPEED_OF_SOUND * SAMPLE_RATE).astype(int) + _LEAD_SAMPLES
         heard = delays < _EARLY_SAMPLES - _LEAD_SAMPLES
         impulses = np.zeros((_EARLY_SAMPLES, len(_BAND_HZ), CHANNELS), np.float32)
         np.add.at(impulses, delays[heard], (gains.T[:, :, None] * plane_wave_gains(arrivals)[:, None])[heard])
@@ -90,9 +89,9 @@ class Room:
 
         time = np.arange(RESPONSE_SAMPLES, dtype=np.float32) / SAMPLE_RATE
         # Energy reaches a point in a diffuse field at 4 pi c / V times the direct sound's at 1 m.
-        density = 4 * np.pi * _SPEED_OF_SOUND / volume / SAMPLE_RATE * distance**2
+        density = 4 * np.pi * SPEED_OF_SOUND / volume / SAMPLE_RATE * distance**2
         rates = (6.91 / self.decay_seconds).astype(np.float32)[:, None]
-        envelope = np.exp(-np.minimum(rates * (time + np.float32(distance / _SPEED_OF_SOUND)), 20))
+        envelope = np.exp(-np.minimum(rates * (time + np.float32(distance / SPEED_OF_SOUND)), 20))
         envelope *= (off_axis * density**0.5).astype(np.float32)[:, None]
         build_up = np.float32(0.004 * volume ** (1 / 3) * rng.uniform(0.7, 2))
         envelope *= np.minimum(1, time / build_up) * np.minimum(1, (time[-1] - time) * 5)

@@ -17,6 +17,8 @@ class SceneSettings(Struct, frozen=True, forbid_unknown_fields=True):
     background: str | None = None  # steady noise
     responses: str | None = None  # measured rooms
     measured: Share = 0.5  # with `responses`, the share of scenes that are set in them
+    arrays: tuple[str, ...] = ()  # presets or TOML files of capsules
+    through_arrays: Share = 0.15  # with `arrays`, the share of scenes that are heard through one
     weight: Annotated[float, Meta(gt=0)] = 1.0  # against a recipe's recordings
     held_out: Annotated[float, Meta(ge=0, lt=1)] = 0.1  # of each folder's sources, kept for validation
     generated: dict[str, Share] = {}  # class -> share of its events that come from a formula

@@ -12,6 +12,7 @@ from seld.demo.sounds import GENERATORS
 from seld.scoring.activity import active_frames
 from seld_train.scenes.library import Library
 from seld_train.scenes.measured import MeasuredRoom
+from seld_train.scenes.receivers import Receiver
 from seld_train.scenes.rooms import DIFFUSE_GAINS, Room
 from seld_train.scenes.settings import SceneSettings
 from seld_train.scenes.variations import colouring, excerpt, reshaped
@@ -35,11 +36,15 @@ class Stage:
     events: list[Stem]
     interference: list[Stem]
     noise: Floats  # (channel, sample): loops without a seam, unit power in W
+    receiver: Receiver | None  # the array that all of it was heard through
 
     @classmethod
-    def draw(cls, rng: Generator, library: Library, settings: SceneSettings, events: int) -> "Stage":
+    def draw(cls, rng: Generator, library: Library, settings: SceneSettings, events: int, raw: bool = False) -> "Stage":
         measured = library.rooms and rng.random() < settings.measured
         room = library.rooms[rng.integers(len(library.rooms))] if measured else Room.draw(rng)
+        receiver = None
+        if library.arrays and rng.random() < settings.through_arrays:
+            receiver = Receiver(rng, library.arrays[rng.integers(len(library.arrays))], encoded=not raw)
         available = [index for index, clips in enumerate(library.events) if clips]
         kinds = rng.choice(available, events)
         for index in np.flatnonzero(rng.random(events - 1) < settings.same_class):
@@ -47,8 +52,10 @@ class Stage:
         if library.interference:
             others = rng.integers(len(library.interference), size=events // 2 + 1)
             kinds = np.r_[kinds, others + len(library.classes)]
-        stems = [_play(rng, room, int(kind), _dry(rng, library, settings, kind), settings) for kind in kinds]
-        return cls(stems[:events], stems[events:], _noise(rng, library, settings))
+        moving = 0 if raw else settings.moving  # only a sound field can be turned
+        stems = [_play(rng, room, receiver, int(kind), _dry(rng, library, settings, kind), moving) for kind in kinds]
+        noise = _noise(rng, library, settings)
+        return cls(stems[:events], stems[events:], receiver.hear_field(noise) if receiver else noise, receiver)
 
 
 def _dry(rng: Generator, library: Library, settings: SceneSettings, kind: int) -> Floats:
@@ -60,9 +67,14 @@ def _dry(rng: Generator, library: Library, settings: SceneSettings, kind: int) -
     return reshaped(rng, excerpt(rng, clips[rng.integers(len(clips))], seconds, settings.speed))
 
 
-def _play(rng: Generator, room: Room | MeasuredRoom, kind: int, dry: Floats, settings: SceneSettings) -> Stem:
+def _play(
+    rng: Generator, room: Room | MeasuredRoom, receiver: Receiver | None, kind: int, dry: Floats, moving: float
+) -> Stem:
     dry = np.pad(dry, (int(rng.integers(FRAME_SAMPLES)), 0))
     response, direction = room.place(rng)
+    if receiver:
+        response = receiver.hear_response(response, direction)
+        direction = normalized(direction * [1, 1, not receiver.array.flat])
     frames = (len(dry) + response.shape[1]) // FRAME_SAMPLES + 1
     size = fft.next_fast_len(frames * FRAME_SAMPLES, real=True)
     spectrum = fft.rfft(dry, size) * colouring(rng, size, 3.0)
@@ -71,7 +83,7 @@ def _play(rng: Generator, room: Room | MeasuredRoom, kind: int, dry: Floats, set
     active = np.pad(active, (0, frames - len(active)))
     audio /= np.sqrt(np.square(audio[0]).sum() / (max(1, active.sum()) * FRAME_SAMPLES)) + 1e-12
     directions = np.tile(direction, (frames, 1))
-    if rng.random() < settings.moving:
+    if rng.random() < moving:
         audio, directions = _circle(audio, directions, np.radians(rng.uniform(8, 45) * rng.choice([-1, 1])))
     return Stem(kind, audio, directions, active)
 

@@ -1,0 +1,1 @@
+"""Microphone arrays, and turning their channels into AmbiX."""
