@@ -5,7 +5,7 @@ DEV := .venv
 SOUNDS ?= ../shared/data
 SCENES ?= ../shared/data/scenes
 
-.PHONY: demo test test-gpu test-aarch64 bench starter accuracy
+.PHONY: demo test test-gpu test-aarch64 bench soak starter accuracy
 
 demo: $(RUNTIME)/ready
 	$(RUNTIME)/bin/seld-run --demo
@@ -29,6 +29,9 @@ test-aarch64: $(RUNTIME)/ready
 bench: $(DEV)/ready
 	$(DEV)/bin/seld-bench --rival seldnet --rival einv2 --output reports/latency.json
 	$(DEV)/bin/pytest benchmarks --benchmark-columns=median,iqr,rounds
+
+soak: $(DEV)/ready
+	$(DEV)/bin/python benchmarks/soak.py
 
 # Trains the bundled model again from $(SOUNDS)/sounds, and puts it in the packages. It resumes if stopped.
 starter: $(DEV)/ready

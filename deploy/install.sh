@@ -88,6 +88,7 @@ with replacing(path) as scratch:
     scratch.write_text(text if found else f"{line}\n{text}", encoding="utf-8")
 PYTHON
 fi
+chown "0:$gid" "$config" && chmod 640 "$config" # it may hold a password
 
 echo "Running the demo as the service's user, which on a Jetson builds and checks the engines."
 (cd / && setpriv --reuid "$uid" --regid "$gid" --groups "$groups" env HOME="$cache" SELD_CACHE_DIR="$cache" \

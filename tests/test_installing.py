@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import CHECKOUT
+from support import CHECKOUT, needs
 
 
 def run(*command, check=True, **options):
@@ -20,14 +19,10 @@ def run(*command, check=True, **options):
     return result
 
 
-def needs(program):
-    return pytest.mark.skipif(not shutil.which(program), reason=f"needs {program}")
-
-
 def test_the_wheel_runs_alone_with_the_oldest_numpy(tmp_path, starter, demo_file):
     run(sys.executable, "-m", "build", "--outdir", tmp_path, CHECKOUT)  # by way of the source archive
     (wheel,) = tmp_path.glob("*.whl")
-    assert {"seld_train/starter.safetensors", "seld_train/recipes/starter.toml"} <= set(
+    assert {"seld/live/web/page.js", "seld_train/starter.safetensors", "seld_train/recipes/starter.toml"} <= set(
         zipfile.ZipFile(wheel).namelist()
     )
     run(sys.executable, "-m", "venv", tmp_path / "venv")

@@ -1,12 +1,17 @@
 """A loaded model."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
+from seld.arrays.catalogue import Array, find_array
+from seld.arrays.fitting import Setup
+from seld.arrays.plausibility import judged, refuse_implausible, refuse_implausible_file
 from seld.audio.files import AudioFile
+from seld.audio.samples import to_float32
 from seld.backends.base import BLOCK_FRAMES, Backend, BackendName
 from seld.backends.sliding import SlidingWindow
 from seld.conventions import FRAMES_PER_SECOND, SAMPLE_RATE
@@ -21,8 +26,8 @@ FilePath = str | os.PathLike[str]
 class Detector:
     """Finds sounds and their directions. Any number of streams and threads may share one."""
 
-    def __init__(self, info: ModelInfo, backend: Backend, hop_frames: int) -> None:
-        self.info = info
+    def __init__(self, info: ModelInfo, backend: Backend, hop_frames: int, setup: Setup = Setup()) -> None:
+        self.info, self.setup = info, setup
         self._backend, self._hop_frames = backend, hop_frames
         self._look_ahead_frames = info.look_ahead_frames + hop_frames - 1
 
@@ -45,18 +50,22 @@ class Detector:
         """The model and the engine that runs it, for people."""
         return f"{self.info.network} {self.info.precision.upper()} with {self._backend.description}"
 
-    def stream(self, sample_rate: float = SAMPLE_RATE) -> Stream:
+    def stream(self, sample_rate: float = SAMPLE_RATE, array: Array | None = None) -> Stream:
+        """`array` is this stream's own, in place of the detector's."""
         runner = self._backend.start()
         if self.info.window_frames:
             runner = SlidingWindow(runner, self.info, self._hop_frames)
-        return Stream(runner, self.info, self._look_ahead_frames, sample_rate)
+        return Stream(runner, self.info, self._look_ahead_frames, sample_rate, array or self.setup.fit())
 
     def frames(self, path: FilePath) -> Iterator[Frame]:
         """Every frame of a file of any length, in constant memory. `-` is standard input."""
-        with AudioFile(Path(path), ambisonic=True) as file:
-            stream = self.stream(file.sample_rate)
+        with AudioFile(Path(path)) as file:
+            array = self.setup.fit_file(file)
+            refuse_implausible_file(file, array)
+            stream = self.stream(file.sample_rate, array)
             block_frames = BLOCK_FRAMES if file.seekable else 1  # a pipe may be live
-            for block in file.blocks(block_frames * file.sample_rate // FRAMES_PER_SECOND):
+            blocks = file.blocks(block_frames * file.sample_rate // FRAMES_PER_SECOND)
+            for block in blocks if file.seekable else judged(blocks, array, file.sample_rate, path):
                 yield from stream.push(block)
             yield from stream.flush()
 
@@ -66,8 +75,11 @@ class Detector:
             return list(events_in_order(self.frames(audio)))
         if sample_rate is None:
             raise AudioError("samples need their rate: detect(samples, sample_rate=...)")
-        stream = self.stream(sample_rate)
-        return list(events_in_order(stream.push(audio) + stream.flush()))
+        samples = to_float32(audio)
+        array = self.setup.fit(samples.shape[1])
+        stream = self.stream(sample_rate, array)
+        refuse_implausible([samples], array, sample_rate, "the audio")
+        return list(events_in_order(stream.push(samples) + stream.flush()))
 
     def close(self) -> None:
         """Release the GPU's memory now rather than at exit."""
@@ -94,13 +106,20 @@ def load(
     path: FilePath | None = None,
     backend: BackendName = "auto",
     threads: int = 1,
+    *,
     hop: float | None = None,
     engine: FilePath | None = None,
+    array: FilePath | None = None,
+    yaw: float = 0.0,
+    upside_down: bool = False,
+    thresholds: Mapping[str, float] | None = None,
+    classes: Sequence[str] | None = None,
 ) -> Detector:
     """Open a model file, by default the starter.
 
     `threads` applies to the CPU back end. A windowed network runs every `hop` seconds, by default once for
-    each window. `engine` is a TensorRT plan from seld-export, to use in place of the cached ones.
+    each window. `engine` is a TensorRT plan from seld-export, to use in place of the cached ones. `array` is a
+    preset or a TOML file. `thresholds` go by class, with `*` for the rest; `classes` are the only ones to report.
     """
     # Imported here so that scoring and training start without an inference engine.
     from seld.backends.choice import open_backend
@@ -110,4 +129,6 @@ def load(
         raise SettingsError(f"threads must be from 1 to 256, not {threads}")
     model = ModelFile.read(starter_model() if path is None else Path(path), threads)
     hop_frames = _hop_frames(model.info, hop)
-    return Detector(model.info, open_backend(model, backend, Path(engine) if engine else None), hop_frames)
+    setup = Setup(None if array is None else find_array(os.fspath(array)), yaw, upside_down)
+    info = replace(model.info, decoding=model.info.decoding.adjusted(model.info.classes, thresholds or {}, classes))
+    return Detector(info, open_backend(model, backend, Path(engine) if engine else None), hop_frames, setup)

@@ -1,6 +1,7 @@
 """Writing files so that a failure leaves the old one whole."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,8 @@ def replacing(path: Path) -> Iterator[Path]:
     scratch = target.with_name(f".{os.urandom(6).hex()}{target.suffix}")
     try:
         yield scratch
+        if target.exists():  # a private file stays private
+            shutil.copymode(target, scratch)
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)

@@ -8,9 +8,11 @@ import soxr
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
-from seld.audio.samples import check_rate, to_float32
+from seld.arrays.catalogue import Array
+from seld.arrays.encoder import Encoder
+from seld.audio.samples import check_rate, describe_channels, to_float32
 from seld.backends.base import BLOCK_FRAMES, Runner
-from seld.conventions import CHANNELS, FRAME_SAMPLES, SAMPLE_RATE, Floats
+from seld.conventions import FRAME_SAMPLES, SAMPLE_RATE, Floats
 from seld.errors import AudioError
 from seld.model.info import ModelInfo
 from seld.tracking.results import Frame
@@ -27,25 +29,44 @@ class Stream:
     A frame is returned once the model's look-ahead past it has arrived. Use a stream from one thread at a time.
     """
 
-    def __init__(self, runner: Runner, info: ModelInfo, look_ahead_frames: int, sample_rate: float) -> None:
+    def __init__(
+        self, runner: Runner, info: ModelInfo, look_ahead_frames: int, sample_rate: float, array: Array
+    ) -> None:
         self._release = weakref.finalize(self, runner.release)
         check_rate(sample_rate)
         self._runner = runner
-        self._tracker = Tracker(info.classes, info.decoding)
+        self._tracker = Tracker(info.classes, info.decoding, array.flat)
+        self._encoder, self._width = Encoder(array), array.width
+        self._selection = list(array.used) if array.selects else None
+        self._scores: Floats = np.zeros((1, 1, len(info.classes)))
         self._resampler = (
-            None if sample_rate == SAMPLE_RATE else soxr.ResampleStream(sample_rate, SAMPLE_RATE, CHANNELS)
+            None if sample_rate == SAMPLE_RATE else soxr.ResampleStream(sample_rate, SAMPLE_RATE, len(array.used))
         )
         self._look_ahead = self._to_skip = look_ahead_frames
-        self._partial = np.zeros((FRAME_SAMPLES, CHANNELS), np.float32)
+        self._partial = np.zeros((FRAME_SAMPLES, len(array.used)), np.float32)
         self._held = 0
         self._audible: deque[bool] = deque()  # for each frame that the network has heard but not yet answered
         self._flushed = False
+
+    @property
+    def scores(self) -> list[float]:
+        """Each class's best score in the latest frame, whatever the thresholds."""
+        best: list[float] = self._scores[-1].max(0).tolist()
+        return best
 
     def push(self, samples: ArrayLike) -> list[Frame]:
         """Take (samples, channels) and return the frames that they complete. NaN counts as silence."""
         if self._flushed:
             raise AudioError("this stream has been flushed; start another with detector.stream()")
         audio = to_float32(samples)
+        if audio.shape[1] != self._width:
+            if not audio.size:
+                return []
+            raise AudioError(
+                f"the audio is {describe_channels(audio.shape[1])}, but this stream takes {self._width} channels"
+            )
+        if self._selection:
+            audio = audio.take(self._selection, 1)
         if not np.vdot(audio, audio) < _MOST_ENERGY:
             audio = np.nan_to_num(audio, posinf=0, neginf=0).clip(-_LOUDEST, _LOUDEST)
         if self._resampler is None:
@@ -67,7 +88,8 @@ class Stream:
         if self._resampler is not None:
             frames += self._advance(self._resampler.resample_chunk(self._partial[:0], last=True))
         padding = -self._held % FRAME_SAMPLES + self._look_ahead * FRAME_SAMPLES
-        frames += self._advance(np.zeros((padding, CHANNELS), np.float32))
+        frames += self._advance(np.zeros((padding, self._partial.shape[1]), np.float32))
+        self._scores = self._scores.copy()  # the runner's buffers are about to serve another stream
         self._release()
         if ended := self._tracker.finish():
             last = frames.pop() if frames else Frame(self._tracker.index)
@@ -85,7 +107,7 @@ class Stream:
             frames = self._step(self._partial[None])
             audio = audio[len(fill) :]
         count, self._held = divmod(len(audio), FRAME_SAMPLES)
-        whole = audio[: count * FRAME_SAMPLES].reshape(count, FRAME_SAMPLES, CHANNELS)
+        whole = audio[: count * FRAME_SAMPLES].reshape(count, *self._partial.shape)
         for start in range(0, count, BLOCK_FRAMES):
             frames += self._step(whole[start : start + BLOCK_FRAMES])
         if self._held:
@@ -93,7 +115,8 @@ class Stream:
         return frames
 
     def _step(self, audio: Floats) -> list[Frame]:
-        outputs = self._runner.step(audio)
+        outputs = self._runner.step(self._encoder.encode(audio))
+        self._scores = outputs[0]
         # Digital silence has no direction, whatever a model makes of it. One sample nearly always settles it.
         self._audible.extend([bool(frame[-1, 0]) or bool(frame.any()) for frame in audio])
         if self._to_skip:

@@ -7,6 +7,7 @@ from itertools import cycle
 import numpy as np
 from msgspec import Struct
 
+from seld.arrays.catalogue import AMBIX
 from seld.conventions import CHANNELS, FRAME_SAMPLES
 from seld.demo.scene import render_demo
 from seld.detector import Detector
@@ -38,5 +39,5 @@ def time_calls(call: Callable[[], object], seconds: float) -> list[float]:
 
 def live_update(detector: Detector) -> Callable[[], object]:
     """A call that pushes the next 100 ms of the demo scene, round and round."""
-    stream, pieces = detector.stream(), cycle(render_demo()[0].reshape(-1, FRAME_SAMPLES, CHANNELS))
+    stream, pieces = detector.stream(array=AMBIX), cycle(render_demo()[0].reshape(-1, FRAME_SAMPLES, CHANNELS))
     return lambda: stream.push(next(pieces))

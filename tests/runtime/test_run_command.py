@@ -1,6 +1,5 @@
 import csv
 import io
-import json
 import os
 import shutil
 import subprocess
@@ -14,22 +13,11 @@ import soxr
 
 from seld.cli.run import main
 from seld.model.file import starter_model
-from support import BIN, assert_refused, call
+from support import BIN, assert_refused, call, model_with, records
 
 
 def run(*arguments):
     return call(main, "--backend", "cpu", *arguments)
-
-
-def records(text):
-    return [json.loads(line) for line in text.splitlines()]
-
-
-def starter_with(path, **fields):
-    model = onnx.load(starter_model())
-    onnx.helper.set_model_props(model, {"seld": json.dumps(json.loads(model.metadata_props[0].value) | fields)})
-    onnx.save(model, path)
-    return path
 
 
 def test_json_lines(demo_file):
@@ -118,9 +106,9 @@ def test_foreign_models_are_named(tmp_path, demo_file):
         tmp_path / "none.onnx": "no such",
         tmp_path / "a.safetensors": "seld-export",
         demo_file: "not an ONNX model",
-        starter_with(tmp_path / "later.onnx", format=99): "upgrade",
-        starter_with(tmp_path / "odd.onnx", tracks=2): "do not match",
-        starter_with(tmp_path / "short.onnx", classes=["a"]): "damaged",
+        model_with(tmp_path / "later.onnx", format=99): "upgrade",
+        model_with(tmp_path / "odd.onnx", tracks=2): "do not match",
+        model_with(tmp_path / "short.onnx", classes=["a"]): "damaged",
     }.items():
         assert_refused(run(demo_file, "--model", path), cause)
 
@@ -154,7 +142,7 @@ def test_nothing_is_overwritten_by_mistake(tmp_path, demo_file):
 
 
 def test_class_names_stay_text(tmp_path, demo_file):
-    model = starter_with(tmp_path / "m.onnx", classes=[f"=1+{index}\x1b[2J[b]" for index in range(12)])
+    model = model_with(tmp_path / "m.onnx", classes=[f"=1+{index}\x1b[2J[b]" for index in range(12)])
     rows = list(csv.DictReader(io.StringIO(run(demo_file, "--model", model, "--format", "csv").stdout)))
     assert rows[-1]["class"] == r"'=1+3\x1b[2J[b]"
     for source in (demo_file, "--demo"):
@@ -164,7 +152,7 @@ def test_class_names_stay_text(tmp_path, demo_file):
 def test_a_configuration_sets_defaults(tmp_path, demo_file):
     config = tmp_path / "sensor.toml"
     config.write_text('model = "m.onnx"\ndevice = "mic"\noutput = "log.jsonl"\n')
-    starter_with(tmp_path / "m.onnx", classes=list("abcdefghijkl"))
+    model_with(tmp_path / "m.onnx", classes=list("abcdefghijkl"))
     assert records(run(demo_file, "--config", config).stdout)[-1]["class"] == "d"
     assert not (tmp_path / "log.jsonl").exists()  # the sensor's log is not this run's to replace
     config.write_text('devise = "mic"\n')

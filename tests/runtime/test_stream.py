@@ -97,7 +97,7 @@ def test_integers_are_scaled(exact, demo_audio):
     [
         (np.zeros((9, 2)), "stereo"),
         (np.zeros(9), "mono"),
-        (np.zeros((4, 9)), "shaped"),
+        (np.zeros((4, 99)), "shaped"),
         (np.zeros((9, 4), "u1"), "uint8"),
     ],
 )

@@ -67,6 +67,31 @@ def test_tau_2019_arrives_as_24_khz_sn3d_with_true_labels(tmp_path, augment):
         np.testing.assert_allclose(gains, plane_wave_gains(directions[0, 0]), atol=1e-3)
 
 
+def test_an_arrays_raw_scenes_train_and_check_as_ambix(tmp_path, sounds):
+    call(
+        main,
+        "render",
+        sounds / "events",
+        "--output",
+        tmp_path,
+        "--array",
+        "minidsp-uma-8",
+        "--count",
+        4,
+        "--overlap",
+        1,
+    )
+    assert soundfile.info(tmp_path / "mic/mix0000.flac").channels == 7
+    report = call(main, "check", tmp_path, "--array", "minidsp-uma-8").stdout
+    assert "4 files" in report
+    assert "in the order" not in report
+    data = source(recordings={"folder": str(tmp_path), "array": "minidsp-uma-8"})
+    example = next(data.examples(np.random.default_rng(0), 200))
+    assert example.audio.shape == (480_000, 4)
+    assert not example.audio[:, 2].any()
+    assert not example.directions[..., 2].any()
+
+
 def test_recordings_mix_with_scenes_by_weight(tmp_path, sounds):
     add(tmp_path, "fold3_room1_mix001")
     recordings = [{"folder": str(tmp_path), "dataset": "starss23", "weight": 3}]

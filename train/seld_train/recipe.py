@@ -28,6 +28,7 @@ class RecordingSettings(Struct, frozen=True, forbid_unknown_fields=True):
     dataset: DatasetName | None = None  # brings its classes, folds and gains
     validation: str | None = None  # another such folder, in place of held-out files
     layout: LayoutName | None = None  # of the label files, where their content does not tell
+    array: str | None = None  # what the channels hold, as for seld-run
     augment: Literal["rotate", "swap", "none"] = "rotate"
     weight: Annotated[float, Meta(gt=0)] = 1.0
 

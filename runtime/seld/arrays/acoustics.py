@@ -1,6 +1,6 @@
 """What an array's capsules hear of a plane wave, and the filters that recover AmbiX from them."""
 
-from functools import cache
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,6 +16,7 @@ FILTER_HZ = np.fft.rfftfreq(TAPS, 1 / SAMPLE_RATE)
 _DIRECTIONS = 400
 _CAPSULE_NOISE = 2e-3  # in power: limits the dipoles' bass boost to what mismatched capsules can bear
 _MOST_OMNI_BOOST = 6.0
+_FADE_COSINES = (0.6, 0.95)  # a band's mean cosine to the true direction: no dipoles, and all of them
 _FLAT_ELEVATION = 30  # a flat array's filters are fitted within this of the horizon
 
 
@@ -53,11 +54,11 @@ def adjoint(matrices: Spectra) -> Spectra:
     return matrices.conj().swapaxes(1, 2)
 
 
-@cache
+@lru_cache(16)
 def encoding(array: Array) -> Spectra:
     """(frequency, AmbiX channel, capsule): the least-squares fit to ideal patterns.
 
-    Where the array aliases, the fit lets the dipoles fade, so those bands carry no wrong direction. W is
+    Where the array aliases, the dipoles are faded out, so that those bands carry no wrong direction. W is
     raised back to a flat diffuse response, since the classes are told by its spectrum.
     """
     directions = even_directions(_FLAT_ELEVATION if array.flat else 90)
@@ -66,6 +67,10 @@ def encoding(array: Array) -> Spectra:
     filters: Spectra = wanted @ adjoint(heard) / _DIRECTIONS @ np.linalg.inv(covariance)
     omni_level = np.sqrt(np.square(np.abs(filters[:, :1] @ heard)).mean(2, keepdims=True))
     filters[:, :1] /= np.maximum(omni_level, 1 / _MOST_OMNI_BOOST)
+    fitted = filters @ heard
+    pointing = normalized((fitted[:, 1:] * fitted[:, :1].conj()).real.swapaxes(1, 2))
+    agreement = (pointing * normalized(wanted[1:].T)).sum(2).mean(1)
+    filters[:, 1:] *= np.interp(agreement, _FADE_COSINES, (0, 1))[:, None, None]
     return filters
 
 

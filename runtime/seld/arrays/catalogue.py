@@ -54,6 +54,11 @@ class Array(Struct, frozen=True, forbid_unknown_fields=True):
         return self.inputs or max(self.used) + 1
 
     @property
+    def selects(self) -> bool:
+        """Whether the channels in use differ from those that arrive."""
+        return self.used != tuple(range(self.width))
+
+    @property
     def flat(self) -> bool:
         """A level, flat array cannot tell above from below."""
         extent = np.ptp(self.positions, axis=0) if self.positions else np.ones(3)

@@ -7,7 +7,7 @@ from seld.arrays.catalogue import Array
 from seld.conventions import CHANNELS, FRAME_SAMPLES, Floats, channel_matrix, turn
 
 _FFT = 2_700  # a quick size that holds a frame and a filter
-_TO_AMBIX = {
+TO_AMBIX = {
     "n3d": np.diag([1, *[3**-0.5] * 3]),
     "fuma": np.diag([2**0.5, 1, 1, 1])[[0, 2, 3, 1]],  # from W, X, Y, Z
 }
@@ -18,9 +18,7 @@ class Encoder:
 
     def __init__(self, array: Array) -> None:
         rolled = np.diag([1, -1, -1]) if array.upside_down else np.eye(3)
-        matrix = channel_matrix(turn(np.radians(array.yaw), 0, 1) @ rolled) @ _TO_AMBIX.get(
-            array.kind, np.eye(CHANNELS)
-        )
+        matrix = channel_matrix(turn(np.radians(array.yaw), 0, 1) @ rolled) @ TO_AMBIX.get(array.kind, np.eye(CHANNELS))
         self._matrix = None if np.array_equal(matrix, np.eye(CHANNELS)) else matrix.T.astype(np.float32)
         self._filters = None
         if array.positions:

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from seld.audio.samples import check_channels, check_rate
-from seld.conventions import CHANNELS, Floats
+from seld.audio.samples import check_rate
+from seld.conventions import Floats
 from seld.errors import AudioError
 
 STANDARD_INPUT = Path("-")
@@ -19,7 +19,6 @@ SUFFIXES = frozenset(
 # libsndfile reads a cut file without complaint, and says so only in its log.
 _SHORT_CHUNK = re.compile(r"^ *(?:data|SSND|riff|Riff size|Data Size) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
 _DATA_CHUNK = re.compile(r"^data : (\d+)", re.MULTILINE)
-_FUMA_TO_AMBIX = np.array([[2**0.5, 0, 0, 0], [0, 0, 0, 1], [0, 1, 0, 0], [0, 0, 1, 0]], np.float32)  # W, X, Y, Z
 _CUT_OGG = "lacks an end-of-stream bit"
 _PLACEHOLDER_SIZES = (range(0x7FFF_0000, 0x8000_1000), range(0xFFFF_0000, 0x1_0000_0000))  # written to pipes
 
@@ -42,7 +41,7 @@ def _is_real_size(size: str) -> bool:
 class AudioFile:
     """An open file of any rate and bit depth. The path `-` is standard input."""
 
-    def __init__(self, path: Path, ambisonic: bool = False) -> None:
+    def __init__(self, path: Path) -> None:
         self.path = path
         if path != STANDARD_INPUT:
             self._check_readable()
@@ -56,15 +55,14 @@ class AudioFile:
         self.channels: int = self._file.channels
         self.samples: int = self._file.frames
         self.header: str = self._file.extra_info
-        self._is_fuma = self.channels == CHANNELS and "Ambisonic B" in self.header  # an .amb file
         self.seekable: bool = self._file.seekable()
         try:
-            self._check_header(ambisonic)
+            self._check_header()
         except AudioError:
             self._file.close()
             raise
 
-    def _check_header(self, ambisonic: bool) -> None:
+    def _check_header(self) -> None:
         sizes = _SHORT_CHUNK.findall(self.header)
         if _CUT_OGG in self.header or any(_is_real_size(due) and int(due) > int(held) for due, held in sizes):
             raise self._truncated(self.samples)
@@ -72,12 +70,12 @@ class AudioFile:
             raise AudioError(f"{self.path}: the file is empty: it has a header and no samples")
         try:
             check_rate(self.sample_rate)
-            if ambisonic:
-                check_channels(self.channels)
         except AudioError as error:
             raise AudioError(f"{self.path}: {error}") from None
 
     def _check_readable(self) -> None:
+        if self.path.is_dir():
+            raise AudioError(f"{self.path}: no audio files in this folder")
         try:
             if self.path.stat().st_size == 0 and self.path.is_file():
                 raise AudioError(f"{self.path}: the file is empty")
@@ -85,10 +83,13 @@ class AudioFile:
             raise AudioError(f"{self.path}: {str(error.strerror).lower()}") from None
 
     def _truncated(self, samples: int) -> AudioError:
-        return AudioError(f"{self.path}: truncated or damaged after {samples / self.sample_rate:.1f} s")
+        return AudioError(f"{self.path}: truncated or damaged near {samples / self.sample_rate:.1f} s")
 
     def seek(self, sample: int) -> None:
-        self._file.seek(sample)
+        try:
+            self._file.seek(sample)
+        except soundfile.LibsndfileError:
+            raise self._truncated(sample) from None
 
     def blocks(self, samples: int) -> Iterator[Floats]:
         """Float32 blocks shaped (sample, channel)."""
@@ -98,7 +99,7 @@ class AudioFile:
                 if not np.isfinite(block).all():
                     raise AudioError(f"{self.path}: holds samples that are not finite numbers")
                 done += len(block)
-                yield block @ _FUMA_TO_AMBIX if self._is_fuma else block
+                yield block
         except soundfile.LibsndfileError:
             raise self._truncated(done) from None
         if not done:

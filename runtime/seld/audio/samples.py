@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from seld.conventions import CHANNELS, Floats
+from seld.conventions import Floats
 from seld.errors import AudioError
 
+_MOST_CHANNELS = 64
 RATES = range(8_000, 384_001)
-_LAYOUT_NAMES = {1: "mono", 2: "stereo"}
 
 
 def check_rate(sample_rate: float) -> None:
@@ -15,23 +15,19 @@ def check_rate(sample_rate: float) -> None:
         raise AudioError(f"the sample rate is {sample_rate} Hz; it must be from {RATES.start} to {RATES.stop - 1}")
 
 
-def check_channels(channels: int) -> None:
-    if channels != CHANNELS:
-        layout = _LAYOUT_NAMES.get(channels, f"{channels}-channel")
-        raise AudioError(f"the audio is {layout}; directions need 4 channels of Ambisonics (W, Y, Z, X)")
-
-
 def to_float32(samples: ArrayLike) -> Floats:
     """(sample, channel) floats; 16-bit and 32-bit integers are scaled to full range as soundfile does."""
     array = np.asarray(samples)
-    if array.ndim != 2 or array.shape[1] != CHANNELS:
-        if array.shape == (0,):
-            return np.zeros((0, CHANNELS), np.float32)
-        if array.ndim > 2 or (array.ndim == 2 and array.shape[0] == CHANNELS < array.shape[1]):
-            raise AudioError(f"samples must be shaped (samples, channels), not {array.shape}")
-        check_channels(array.shape[1] if array.ndim == 2 else 1)
+    if array.ndim == 1:
+        array = array[:, None]
+    if array.ndim != 2 or (array.shape[1] > _MOST_CHANNELS and len(array) < array.shape[1]):
+        raise AudioError(f"samples must be shaped (samples, channels), not {array.shape}")
     if array.dtype.kind == "f":
         return np.ascontiguousarray(array, np.float32)
     if array.dtype.kind == "i" and array.itemsize in (2, 4):
         return np.ascontiguousarray(array, np.float32) * np.float32(2.0 ** (1 - 8 * array.itemsize))
     raise AudioError(f"samples must be floats, int16 or int32, not {array.dtype}")
+
+
+def describe_channels(channels: int) -> str:
+    return {1: "mono", 2: "stereo"}.get(channels, f"{channels}-channel")

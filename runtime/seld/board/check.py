@@ -44,7 +44,7 @@ def _microphones() -> str:
     devices = input_devices()
     listed = ", ".join(f"{name} ({channels} channels)" for name, channels in devices.items())
     if max(devices.values(), default=0) < CHANNELS:
-        raise SeldError(f"{listed or 'none'}; plug in a 4-channel Ambisonic microphone, as a user in the group audio")
+        raise SeldError(f"{listed or 'none'}; plug in an array of 4 or more channels, as a user in the group audio")
     return listed
 
 

@@ -1,4 +1,4 @@
-"""seld-run --check."""
+"""seld-run --check and --list-devices."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ import msgspec
 from seld.board.check import check_board
 from seld.board.report import Finding, Measurement
 from seld.files import replacing
+from seld.live.microphone import input_devices
 from seld.outputs.text import printable
 
 
@@ -23,8 +24,18 @@ def _show(item: Finding | Measurement) -> None:
     print(printable(line), flush=True)
 
 
-def run_check(model: Path | None, output: Path) -> int:
-    report = check_board(model, _show)
+def list_microphones() -> int:
+    devices = input_devices()
+    print(
+        "\n".join(f"{channels:>3} channels  {printable(name)}" for name, channels in devices.items())
+        or "no microphones"
+    )
+    return 0
+
+
+def run_check(model: str | None, output: Path | None) -> int:
+    output = output or Path("seld-check.json")
+    report = check_board(Path(model) if model else None, _show)
     with replacing(output) as scratch:
         scratch.write_bytes(msgspec.json.format(msgspec.json.encode(report)) + b"\n")
     print(f"saved {printable(str(output))}")

@@ -13,6 +13,7 @@ from seld.errors import SeldError
 from seld.outputs.text import printable
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
+_LIVE_PACKAGES = ("aiohttp", "matplotlib", "paho", "prometheus_client")
 
 
 def notice(text: str) -> None:
@@ -53,6 +54,11 @@ class Command(click.Command):
         except (SeldError, OSError, click.ClickException) as error:
             complain(error)
             sys.exit(getattr(error, "exit_code", 1))
+        except ModuleNotFoundError as error:
+            if error.name not in _LIVE_PACKAGES:
+                raise
+            notice(f"error: this needs the 'live' extra (no {error.name}); in a checkout: pip install '.[live]'")
+            sys.exit(1)
         except click.Abort:
             sys.exit(_INTERRUPTED)
 

@@ -5,11 +5,13 @@ import time
 from importlib import import_module
 from typing import Any
 
-from seld.conventions import CHANNELS, FRAMES_PER_SECOND, Floats
-from seld.errors import AudioError, SettingsError
+from seld.arrays.fitting import Setup
+from seld.conventions import FRAMES_PER_SECOND, Floats
+from seld.errors import SettingsError
+from seld.live.sources import STALL_SECONDS, Block, Interruption
 
 _QUEUED_BLOCKS = 100
-STALL_SECONDS = 2.0  # a stream can stay "active" with no callbacks at all
+_LONGEST_FILLED_SECONDS = 10
 
 
 def _portaudio() -> Any:
@@ -29,52 +31,52 @@ def input_devices() -> dict[str, int]:
     return {each["name"]: each["max_input_channels"] for each in audio.query_devices() if each["max_input_channels"]}
 
 
-def _find(name: str) -> str:
+def _find(name: str, width: int) -> str:
     devices = input_devices()
     found = [name] if name in devices else [each for each in devices if name.casefold() in each.casefold()]
     if not found:
-        raise AudioError(f"no microphone named '{name}' (there are: {', '.join(devices) or 'none'})")
+        raise Interruption(f"no microphone named '{name}' (there are: {', '.join(devices) or 'none'})")
     if len(found) > 1:
         raise SettingsError(f"'{name}' fits several microphones: {', '.join(found)}")
-    if devices[found[0]] < CHANNELS:
-        raise SettingsError(f"'{found[0]}' has {devices[found[0]]} channels; directions need 4 of Ambisonics")
+    if devices[found[0]] < width:
+        raise SettingsError(f"'{found[0]}' has {devices[found[0]]} channels, where the array needs {width}")
     return found[0]
 
 
 class Microphone:
-    """An open input. AudioError means that it is gone or stalled, and may come back."""
-
-    def __init__(self, name: str, sample_rate: int | None) -> None:
-        audio, device = _portaudio(), _find(name)
-        self._blocks: queue.Queue[tuple[float, Floats]] = queue.Queue(_QUEUED_BLOCKS)
-        self._overrun = False
+    def __init__(self, name: str, sample_rate: int | None, setup: Setup) -> None:
+        self.name, self.array = name, setup.fit()
+        audio, device = _portaudio(), _find(name, self.array.width)
+        self._blocks: queue.Queue[Block] = queue.Queue(_QUEUED_BLOCKS)
+        self._lost, self._received = 0, time.monotonic()
         try:
-            self.sample_rate = sample_rate or round(audio.query_devices(device, "input")["default_samplerate"])
+            self.sample_rate: int = sample_rate or round(audio.query_devices(device, "input")["default_samplerate"])
             size = self.sample_rate // FRAMES_PER_SECOND
             self._stream = audio.InputStream(
-                self.sample_rate, size, device, CHANNELS, "float32", callback=self._receive
+                self.sample_rate, size, device, self.array.width, "float32", callback=self._receive
             )
             self._stream.start()
         except audio.PortAudioError as error:
-            raise AudioError(f"cannot open '{device}' ({error})") from None
+            raise Interruption(f"cannot open '{device}' ({error})") from None
 
     def _receive(self, samples: Floats, count: int, times: object, status: Any) -> None:
-        if status.input_overflow or self._blocks.full():
-            self._overrun = True
-        if not self._overrun:
-            self._blocks.put_nowait((time.time() - count / self.sample_rate, samples.copy()))
+        before, self._received = self._received, time.monotonic()
+        if status.input_overflow:  # the driver does not say how much it dropped
+            self._lost += max(1, round((self._received - before) * self.sample_rate) - count)
+        if self._blocks.full():
+            self._lost += count
+        else:
+            self._blocks.put_nowait(Block(samples.copy(), time.time() - count / self.sample_rate, self._lost))
+            self._lost = 0
 
-    def read(self) -> tuple[float, Floats]:
-        """The Unix time of a block's first sample, and the block. No samples are missing between blocks."""
+    def read(self) -> Block:
         try:
-            return self._blocks.get(block=not self._overrun, timeout=STALL_SECONDS)
+            block = self._blocks.get(timeout=STALL_SECONDS)  # a stream can stay "active" with no callbacks at all
         except queue.Empty:
-            raise AudioError(
-                "audio was lost to an overrun" if self._overrun else "the microphone sends no audio"
-            ) from None
+            raise Interruption("the microphone sends no audio") from None
+        if block.lost > _LONGEST_FILLED_SECONDS * self.sample_rate:
+            raise Interruption("the microphone's audio has a long gap")
+        return block
 
-    def __enter__(self) -> "Microphone":
-        return self
-
-    def __exit__(self, *exception: object) -> None:
+    def close(self) -> None:
         self._stream.close()

@@ -1,11 +1,13 @@
 """What a model file says about itself. docs/formats.md describes each field."""
 
+import math
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
 
-from seld.errors import ModelError
+from seld.errors import ModelError, SettingsError
 
 MODEL_FORMAT = 1
 METADATA_KEY = "seld"
@@ -29,6 +31,24 @@ class Decoding(Struct, frozen=True):
     def check(self, classes: tuple[str, ...]) -> None:
         if len(self.thresholds) != len(classes):
             raise ValueError("there must be one threshold for each class")
+
+    def adjusted(
+        self, classes: Sequence[str], thresholds: Mapping[str, float], only: Sequence[str] | None
+    ) -> "Decoding":
+        """With a user's thresholds and class filter. Names may be in any letter case."""
+        known = [name.casefold() for name in classes]
+        for name in (*thresholds.keys() - {"*"}, *(only or ())):
+            if name.casefold() not in known:
+                raise SettingsError(f"the model has no class '{name}'; it has {', '.join(classes)}")
+        if not all(0 < value <= 1 for value in thresholds.values()):
+            raise SettingsError("a threshold must be above 0 and at most 1")
+        chosen = {name.casefold(): value for name, value in thresholds.items()}
+        wanted = {name.casefold() for name in only or classes}
+        values = (
+            chosen.get(name, chosen.get("*", own)) if name in wanted else math.inf
+            for name, own in zip(known, self.thresholds, strict=True)
+        )
+        return msgspec.structs.replace(self, thresholds=tuple(values))
 
 
 class ModelInfo(Struct, frozen=True, kw_only=True):

@@ -1,6 +1,6 @@
 """Frames as DCASE rows: frame, class, track, azimuth, elevation and, from a model that gives it, centimetres."""
 
-from collections.abc import Iterable
+import math
 from typing import TextIO
 
 from seld.tracking.results import Frame
@@ -10,12 +10,13 @@ def dcase_row(
     frame: int, class_index: int, track: int, azimuth: float, elevation: float, metres: float | None = None
 ) -> str:
     distance = "" if metres is None else f",{round(metres * 100)}"
-    return f"{frame},{class_index},{track},{round(azimuth)},{round(elevation)}{distance}\n"
+    return (
+        f"{frame},{class_index},{track},{round(azimuth)},{0 if math.isnan(elevation) else round(elevation)}{distance}\n"
+    )
 
 
-def write_dcase(frames: Iterable[Frame], output: TextIO) -> None:
-    for frame in frames:
-        for found in frame.detections:
-            output.write(
-                dcase_row(frame.index, found.class_index, found.track, found.azimuth, found.elevation, found.distance)
-            )
+def write_dcase(output: TextIO, frame: Frame) -> None:
+    for found in frame.detections:
+        output.write(
+            dcase_row(frame.index, found.class_index, found.track, found.azimuth, found.elevation, found.distance)
+        )

@@ -1,96 +1,113 @@
-"""Events as a table, JSON lines or CSV."""
+"""Events as lines of text."""
 
 import csv
+import io
 import json
 import math
-from collections.abc import Callable
-from typing import Protocol, TextIO
+from collections.abc import Iterable
 
 from seld.outputs.text import printable, spreadsheet_text
 from seld.tracking.results import Event
 
+Record = dict[str, str | float | None]
 
-def event_record(file: str, event: Event) -> dict[str, object]:
+
+def rounded(value: float, digits: int = 1) -> float | None:
+    return None if math.isnan(value) else round(value, digits)
+
+
+def event_record(file: str, event: Event) -> Record:
     return {
         "file": file,
         "class": event.label,
         "start": event.start,
-        "end": event.end,
-        "azimuth": round(event.azimuth, 1),
-        "elevation": round(event.elevation, 1),
-        "spread": None if math.isnan(event.spread) else round(event.spread, 1),
+        "end": rounded(event.end),
+        "azimuth": rounded(event.azimuth),
+        "elevation": rounded(event.elevation),
+        "spread": rounded(event.spread),
         "confidence": round(event.confidence, 3),
         "track": event.track,
         **({} if event.distance is None else {"distance": round(event.distance, 2)}),
     }
 
 
-class EventWriter(Protocol):
-    def write(self, file: str, event: Event) -> None: ...
-
-    def end_file(self, file: str) -> None:
-        """All of a file's events have been written."""
+def _shown(record: Record, field: str, style: str) -> str:
+    text = "-" if record[field] is None else format(record[field], style)
+    return "0" if text == "-0" else text
 
 
-class JsonLinesWriter(EventWriter):
-    def __init__(self, output: TextIO, distance: bool) -> None:
-        self._output = output
+class TextFormat:
+    """Rows for records. The heading is made from a record too, for its fields."""
 
-    def write(self, file: str, event: Event) -> None:
-        print(json.dumps(event_record(file, event)), file=self._output, flush=True)
+    def heading(self, record: Record) -> str:
+        return ""
 
-
-class CsvWriter(EventWriter):
-    def __init__(self, output: TextIO, distance: bool) -> None:
-        self._output = output
-        self._rows = csv.writer(output, lineterminator="\n")
-        self._rows.writerow(event_record("", Event("", 0, 0, 0, 0, 0, 0, 0, 0 if distance else None)))
-
-    def write(self, file: str, event: Event) -> None:
-        values = event_record(file, event).values()
-        self._rows.writerow(spreadsheet_text(value) if isinstance(value, str) else value for value in values)
-        self._output.flush()
+    def row(self, record: Record) -> str:
+        raise NotImplementedError
 
 
-class TableWriter(EventWriter):
+class JsonLines(TextFormat):
+    def row(self, record: Record) -> str:
+        return json.dumps(record) + "\n"
+
+
+def _cells(values: Iterable[object], separator: str) -> str:
+    line = io.StringIO()
+    cells = (spreadsheet_text(value) if isinstance(value, str) else value for value in values)
+    csv.writer(line, delimiter=separator, lineterminator="\n").writerow(cells)
+    return line.getvalue()
+
+
+class Csv(TextFormat):
+    def heading(self, record: Record) -> str:
+        return _cells(record, ",")
+
+    def row(self, record: Record) -> str:
+        return _cells(record.values(), ",")
+
+
+class Audacity(TextFormat):
+    def row(self, record: Record) -> str:
+        label = f"{printable(str(record['class']))} at {_shown(record, 'azimuth', '.0f')}"
+        return f"{record['start']}\t{record['end']}\t{label}\n"
+
+
+class Raven(TextFormat):
+    _FIELDS = ("azimuth", "elevation", "spread", "confidence")
+
+    def heading(self, record: Record) -> str:
+        names = ("Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)", "High Freq (Hz)")
+        return _cells((*names, "Annotation", *map(str.title, self._FIELDS)), "\t")
+
+    def row(self, record: Record) -> str:
+        place = (int(record["track"] or 0) + 1, "Spectrogram 1", 1, record["start"], record["end"], 0, 8_000)
+        return _cells((*place, record["class"], *(record[field] for field in self._FIELDS)), "\t")
+
+
+class Table(TextFormat):
     """Columns of fixed width, so that rows can appear as they are found."""
 
-    _ROW = "{:>8} {:>8}  {:<16} {:>7} {:>9} {:>6} {:>10} {:>5}"
+    _COLUMNS = {
+        "start": (">8", ".1f"),
+        "end": (">8", ".1f"),
+        "class": ("<16", "s"),
+        "azimuth": (">7", ".0f"),
+        "elevation": (">9", ".0f"),
+        "spread": (">6", ".0f"),
+        "confidence": (">10", ".2f"),
+        "track": (">5", "d"),
+        "distance": (">8", ".1f"),
+        "utc": ("", "s"),
+    }
 
-    def __init__(self, output: TextIO, distance: bool) -> None:
-        self._output = output
-        self._row = self._ROW + " {:>8}" * distance
-        self._file: str | None = None
+    def heading(self, record: Record) -> str:
+        return "  ".join(format(field, place) for field, (place, _) in self._COLUMNS.items() if field in record) + "\n"
 
-    def write(self, file: str, event: Event) -> None:
-        if file != self._file:
-            self._file = file
-            heading = self._row.format(
-                "start", "end", "class", "azimuth", "elevation", "spread", "confidence", "track", "distance"
-            )
-            print(printable(file), heading, sep="\n", file=self._output)
-        angles = (
-            "-" if math.isnan(angle) else round(angle) for angle in (event.azimuth, event.elevation, event.spread)
+    def row(self, record: Record) -> str:
+        columns = ((field, *styles) for field, styles in self._COLUMNS.items() if field in record)
+        return (
+            "  ".join(format(printable(_shown(record, field, style)), place) for field, place, style in columns) + "\n"
         )
-        times = (f"{time:.1f}" for time in (event.start, event.end))
-        row = self._row.format(
-            *times,
-            printable(event.label),
-            *angles,
-            f"{event.confidence:.2f}",
-            event.track,
-            f"{event.distance or 0:.1f}",
-        )
-        print(row, file=self._output, flush=True)
-
-    def end_file(self, file: str) -> None:
-        if file != self._file:
-            print(f"{printable(file)}: no events", file=self._output, flush=True)
-        self._file = None
 
 
-WRITERS: dict[str, Callable[[TextIO, bool], EventWriter]] = {
-    "table": TableWriter,
-    "jsonl": JsonLinesWriter,
-    "csv": CsvWriter,
-}
+TEXT_FORMATS = {"table": Table(), "jsonl": JsonLines(), "csv": Csv(), "audacity": Audacity(), "raven": Raven()}

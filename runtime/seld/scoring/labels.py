@@ -35,4 +35,4 @@ class Labels:
         ]
         table = np.array(rows, np.float64).reshape(-1, 5)
         indices, classes, tracks = table[:, :3].astype(np.int64).T
-        return cls(indices, classes, tracks, to_vectors(table[:, 3], table[:, 4]))
+        return cls(indices, classes, tracks, to_vectors(table[:, 3], np.nan_to_num(table[:, 4])))

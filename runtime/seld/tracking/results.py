@@ -13,7 +13,7 @@ class Detection(Struct, frozen=True):
     label: str
     class_index: int
     azimuth: float
-    elevation: float
+    elevation: float  # NaN from a flat array
     spread: float  # the radius that holds the true direction 90% of the time; NaN if never calibrated
     confidence: float
     track: int  # the same for every frame of one event

@@ -23,8 +23,9 @@ def _cosine(first: Vector, second: Vector) -> float:
     return first[0] * second[0] + first[1] * second[1] + first[2] * second[2]
 
 
-def _angles(x: float, y: float, z: float) -> tuple[float, float]:
-    return math.degrees(math.atan2(y, x)), math.degrees(math.atan2(z, math.hypot(x, y)))
+def _angles(direction: Vector, flat: bool) -> tuple[float, float]:
+    x, y, z = direction
+    return math.degrees(math.atan2(y, x)), math.nan if flat else math.degrees(math.atan2(z, math.hypot(x, y)))
 
 
 @dataclass(slots=True)
@@ -61,20 +62,21 @@ class _Track:
         if found.distance is not None:
             self.distance_sum = (self.distance_sum or 0.0) + found.distance
 
-    def event(self, label: str) -> Event:
+    def event(self, label: str, flat: bool) -> Event:
         scatter = math.degrees(math.acos(min(1.0, math.hypot(*self.direction_sum) / self.frames)))
         spread = min(math.hypot(self.spread_sum / self.frames, _RADIUS_PER_SCATTER * scatter), 180.0)
         distance = None if self.distance_sum is None else self.distance_sum / self.frames
         start, end = self.first / FRAMES_PER_SECOND, (self.last + 1) / FRAMES_PER_SECOND
-        azimuth, elevation = _angles(*self.direction_sum)
+        azimuth, elevation = _angles(self.direction_sum, flat)
         return Event(label, start, end, azimuth, elevation, spread, self.score_sum / self.frames, self.number, distance)
 
 
 class Tracker:
     """Turns the network's outputs into frames. A frame never depends on later ones."""
 
-    def __init__(self, classes: Sequence[str], decoding: Decoding) -> None:
-        self._classes = classes
+    def __init__(self, classes: Sequence[str], decoding: Decoding, flat: bool = False) -> None:
+        """For a `flat` array, directions lie on the horizon and elevations are NaN."""
+        self._classes, self._flat = classes, flat
         self._onsets = decoding.thresholds
         self._sustains = [threshold * decoding.sustain for threshold in decoding.thresholds]
         self._lowest = min(self._sustains)
@@ -113,6 +115,7 @@ class Tracker:
                 break
             class_index = scores[slot].index(score)
             x, y, z = directions[slot]
+            z = 0.0 if self._flat else z
             length = math.hypot(x, y, z)
             if score < self._sustains[class_index] or not length > 0:
                 continue
@@ -149,7 +152,7 @@ class Tracker:
             else:
                 continue
             track.add(self.index, found)
-            azimuth, elevation = _angles(*found.direction)
+            azimuth, elevation = _angles(found.direction, self._flat)
             label = self._classes[found.class_index]
             detections.append(
                 Detection(
@@ -170,4 +173,4 @@ class Tracker:
         if not ended:
             return ()
         self._open = [track for track in self._open if track.last >= before]
-        return tuple(track.event(self._classes[track.class_index]) for track in ended)
+        return tuple(track.event(self._classes[track.class_index], self._flat) for track in ended)

@@ -39,6 +39,9 @@ def main() -> None:
 @click.option("--background", type=_FOLDER, help="Recordings of steady noise.")
 @click.option("--responses", type=_FOLDER, help="Measured Ambisonic responses, as audio or SOFA files.")
 @click.option("--measured", default=1.0, help="With --responses, the share of scenes that use them.")
+@click.option(
+    "--array", metavar="NAME|FILE", help="Write an array's raw capsules, with still sources, in place of AmbiX."
+)
 @click.option("--overlap", default=_DEFAULTS.overlap, help="The most sources at once.")
 @click.option("--moving", default=_DEFAULTS.moving, help="The share of sources that move.")
 @click.option(
@@ -52,16 +55,23 @@ def main() -> None:
 )
 @click.option("--seed", type=click.IntRange(0), default=0)
 def render_command(
-    output: Path, count: int, seconds: float, classes: Path | None, split: Split, seed: int, **mixing: Any
+    output: Path,
+    count: int,
+    seconds: float,
+    classes: Path | None,
+    split: Split,
+    seed: int,
+    array: str | None,
+    **mixing: Any,
 ) -> None:
     """Render labelled scenes from EVENTS, which holds a folder of clips for each class."""
     try:
-        settings = msgspec.convert(mixing, SceneSettings)
+        settings = msgspec.convert(mixing | ({"arrays": [array], "through_arrays": 1} if array else {}), SceneSettings)
     except msgspec.ValidationError as error:
         raise SettingsError(str(error).replace("$.", "--")) from None
-    scenes = SyntheticScenes(settings, read_class_names(classes) if classes else None, split)
+    scenes = SyntheticScenes(settings, read_class_names(classes) if classes else None, split, raw=bool(array))
     with progress("rendering", count) as show:
-        render(scenes, output, count, round(seconds * FRAMES_PER_SECOND), seed, show)
+        render(scenes, output, count, round(seconds * FRAMES_PER_SECOND), seed, show, "mic" if array else "foa")
     print(printable(str(output)))
 
 
@@ -71,9 +81,10 @@ def render_command(
 @click.option(
     "--layout", type=click.Choice(get_args(LayoutName)), help="Of the labels, where their content does not tell."
 )
-def check_command(folder: Path, dataset: DatasetName | None, layout: LayoutName | None) -> int:
+@click.option("--array", metavar="NAME|FILE", help="What the channels hold.")
+def check_command(folder: Path, dataset: DatasetName | None, layout: LayoutName | None, array: str | None) -> int:
     """Report a data set's classes and overlap, its broken files, and labels that disagree with the audio."""
-    data = Dataset(folder, dataset, layout)
+    data = Dataset(folder, dataset, layout, array)
     with progress("checking", len(data.recordings)) as show:
         found = check_dataset(data, show)
     print(f"{found.files} files, {found.frames / FRAMES_PER_SECOND / 60:.1f} minutes\n\n{'class':<20}{'seconds':>10}")

@@ -8,8 +8,17 @@ from itertools import permutations, product
 import numpy as np
 from scipy import fft
 
-from seld.audio.files import AudioFile
-from seld.conventions import AXIS_CHANNELS, CHANNELS, FRAMES_PER_SECOND, Floats, angle_between, normalized
+from seld.arrays.fitting import Setup
+from seld.audio.cuts import frame_count, read_cut
+from seld.conventions import (
+    AXIS_CHANNELS,
+    CHANNELS,
+    FRAME_SAMPLES,
+    FRAMES_PER_SECOND,
+    Floats,
+    angle_between,
+    normalized,
+)
 from seld.errors import SeldError
 from seld.scoring.labels import Labels
 from seld_train.data.datasets import Dataset, Recording
@@ -46,23 +55,23 @@ class Findings:
         return ", ".join(names)
 
 
-def _heard_directions(recording: Recording) -> Floats:
-    """Each frame's intensity vector, in which every bin has the same say."""
-    blocks = []
-    with AudioFile(recording.audio, ambisonic=True) as file:
-        size = file.sample_rate // FRAMES_PER_SECOND
-        band = slice(*(hz // FRAMES_PER_SECOND for hz in _BAND_HZ))
-        for block in file.blocks(_BLOCK_FRAMES * file.sample_rate // FRAMES_PER_SECOND):
-            frames = block[: len(block) // size * size].reshape(-1, size, CHANNELS)
-            spectrum = fft.rfft(frames * np.hanning(size).astype(np.float32)[:, None], axis=1)[:, band]
-            energy = np.square(np.abs(spectrum)).sum(2, keepdims=True)
-            intensity = (spectrum[..., AXIS_CHANNELS] * spectrum[..., :1].conj()).real
-            blocks.append((intensity / (np.sqrt(energy) + 1e-12)).sum(1))
+def _heard_directions(recording: Recording, setup: Setup) -> Floats:
+    """Each frame's intensity vector, in which quiet bins have nearly as much say as loud ones."""
+    blocks, total = [], frame_count(recording.audio, setup)
+    band = slice(*(hz // FRAMES_PER_SECOND for hz in _BAND_HZ))
+    for first in range(0, total, _BLOCK_FRAMES):
+        frames = read_cut(recording.audio, first, min(_BLOCK_FRAMES, total - first), setup).reshape(
+            -1, FRAME_SAMPLES, CHANNELS
+        )
+        spectrum = fft.rfft(frames * np.hanning(FRAME_SAMPLES).astype(np.float32)[:, None], axis=1)[:, band]
+        energy = np.square(np.abs(spectrum)).sum(2, keepdims=True)
+        intensity = (spectrum[..., AXIS_CHANNELS] * spectrum[..., :1].conj()).real
+        blocks.append((intensity / (np.sqrt(energy) + 1e-12)).sum(1))
     return np.concatenate(blocks)
 
 
-def _check_recording(recording: Recording, labels: Labels, findings: Findings) -> None:
-    heard = _heard_directions(recording)
+def _check_recording(recording: Recording, labels: Labels, setup: Setup, findings: Findings) -> None:
+    heard = _heard_directions(recording, setup)
     findings.frames += len(heard)
     if labels.frames.max(initial=0) >= len(heard) + _LONGEST_OVERHANG_FRAMES:
         ends = labels.frames.max() / FRAMES_PER_SECOND, len(heard) / FRAMES_PER_SECOND
@@ -91,7 +100,9 @@ def check_dataset(dataset: Dataset, on_file: Callable[[int, str], None]) -> Find
         on_file(findings.files, recording.audio.name)
         findings.files += 1
         try:
-            _check_recording(recording, dataset.read_labels(recording, len(dataset.classes or ()) or None), findings)
+            _check_recording(
+                recording, dataset.read_labels(recording, len(dataset.classes or ()) or None), dataset.setup, findings
+            )
         except SeldError as error:
             findings.problems.append(str(error))
     findings.problems += [f"{path}: has no audio file of the same name" for path in dataset.unused_labels]

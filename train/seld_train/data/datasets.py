@@ -1,14 +1,14 @@
 """Folders of labelled recordings: the DCASE sets as they unpack, and any folder laid out like them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
+from seld.arrays.catalogue import find_array
+from seld.arrays.fitting import Setup
 from seld.audio.files import find_audio
-from seld.conventions import Floats
+from seld.conventions import normalized
 from seld.errors import LabelError, SettingsError
 from seld.model.info import MOST_CLASSES
 from seld.scoring.labels import Labels
@@ -26,7 +26,7 @@ _HELD_OUT = 0.1
 class _Published:
     classes: tuple[str, ...]
     folds: dict[Split, tuple[int, ...]]
-    dipole_gain: float = 1.0  # to SN3D
+    array: str | None = None
 
 
 # fmt: off
@@ -42,7 +42,7 @@ _STARSS = (
 _TAU_2021 = tuple(name for name in _TAU_2020 if name not in ("engine", "fire"))
 # STARSS names no validation fold. Its test fold must not choose thresholds, so training rooms are held out.
 PUBLISHED: dict[DatasetName, _Published] = {
-    "tau2019": _Published(TAU_2019_CLASSES, {"train": (3, 4), "validation": (2,), "test": (1,)}, 3**-0.5),
+    "tau2019": _Published(TAU_2019_CLASSES, {"train": (3, 4), "validation": (2,), "test": (1,)}, "n3d"),
     "tau2020": _Published(_TAU_2020, {"train": (3, 4, 5, 6), "validation": (2,), "test": (1,)}),
     "tau2021": _Published(_TAU_2021, {"train": (1, 2, 3, 4), "validation": (5,), "test": (6,)}),
     "starss22": _Published(_STARSS, {"train": (1, 2, 3), "test": (4,)}),
@@ -70,21 +70,25 @@ class Recording:
 class Dataset:
     """Audio files, each paired with the CSV file of the same name anywhere under the folder."""
 
-    def __init__(self, folder: Path, name: DatasetName | None = None, layout: LayoutName | None = None) -> None:
+    def __init__(
+        self, folder: Path, name: DatasetName | None = None, layout: LayoutName | None = None, array: str | None = None
+    ) -> None:
         if not folder.is_dir():
             raise SettingsError(f"{folder}: no such folder")
         self.folder, self._layout = folder, layout
         self._published = PUBLISHED[name] if name else None
-        audio = [path for path in find_audio(folder) if not _is_mic_format(path.relative_to(folder))]
+        array = array or (self._published.array if self._published else None)
+        self.setup = Setup(find_array(array) if array else None)
+        other = "foa" if self.setup.fit().positions else "mic"  # DCASE sets hold each recording in both formats
+        unwanted = {other, f"{other}_dev", f"{other}_eval"}
+        audio = [path for path in find_audio(folder) if not unwanted & set(path.relative_to(folder).parts[:-1])]
         if not audio:
-            raise SettingsError(f"{folder}: no Ambisonic audio files in this folder")
+            raise SettingsError(f"{folder}: no audio files of this format in this folder")
         labels = find_labels(folder)
         self.recordings = [Recording(path, labels.get(path.stem)) for path in audio]
         self.unused_labels = [labels[stem] for stem in sorted(labels.keys() - {path.stem for path in audio})]
         listed = read_class_names(folder / CLASS_FILE) if (folder / CLASS_FILE).is_file() else None
         self.classes = list(self._published.classes) if self._published else listed
-        gain = self._published.dipole_gain if self._published else 1.0
-        self.channel_gains: Floats = np.array([1, gain, gain, gain], np.float32)
 
     def split(self, split: Split) -> list[Recording]:
         recordings = self.recordings
@@ -100,11 +104,10 @@ class Dataset:
             raise LabelError(
                 f"{recording.audio}: has no label file {recording.audio.stem}.csv (an empty one means silence)"
             )
-        return read_labels(recording.labels, self._layout, classes, "--layout or recordings.layout")
-
-
-def _is_mic_format(path: Path) -> bool:
-    return any(part in {"mic", "mic_dev", "mic_eval"} for part in path.parts[:-1])
+        labels = read_labels(recording.labels, self._layout, classes, "--layout or recordings.layout")
+        return (
+            replace(labels, directions=normalized(labels.directions * [1, 1, 0])) if self.setup.fit().flat else labels
+        )
 
 
 def read_class_names(path: Path) -> list[str]:

@@ -1,7 +1,7 @@
 """Examples cut from labelled recordings. Only the cut is read, so memory does not grow with the data."""
 
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -19,14 +19,14 @@ from seld_train.recipe import RecordingSettings
 
 MOST_SOURCES = 6  # at once; STARSS has up to 5
 _CACHED_LABEL_FILES = 32
-_AUGMENTATIONS = {"rotate": draw_rotation, "swap": draw_channel_swap}
+_AUGMENTATIONS: dict[str, Callable[[Generator], Floats]] = {"rotate": draw_rotation, "swap": draw_channel_swap}
 
 
 class RecordedScenes:
     def __init__(self, settings: RecordingSettings, classes: list[str] | None, split: Split) -> None:
         apart = settings.validation is not None
         folder = Path(settings.validation if settings.validation and split == "validation" else settings.folder)
-        self._dataset = Dataset(folder, settings.dataset, settings.layout)
+        self._dataset = Dataset(folder, settings.dataset, settings.layout, settings.array)
         if not settings.dataset and not apart and len({each.fold for each in self._dataset.recordings} - {None}) > 1:
             raise SettingsError(f"{folder}: has DCASE folds, one of which is for testing; set recordings.dataset")
         self._recordings = self._dataset.split("all" if apart and not settings.dataset else split)
@@ -41,8 +41,12 @@ class RecordedScenes:
         self._renumbering = np.array([self.classes.index(name) if name in self.classes else NO_CLASS for name in own])
         if (self._renumbering == NO_CLASS).all():
             raise SettingsError(f"{folder}: none of its classes ({', '.join(own)}) is among the recipe's")
-        self._draw = _AUGMENTATIONS.get(settings.augment) if split == "train" else None
-        self._lengths = np.array([frame_count(each.audio) for each in self._recordings])
+        self._draw: Callable[[Generator], Floats] | None = (
+            _AUGMENTATIONS.get(settings.augment) if split == "train" else None
+        )
+        if self._draw is draw_rotation and self._dataset.setup.fit().positions:
+            self._draw = partial(draw_rotation, level=True)
+        self._lengths = np.array([frame_count(each.audio, self._dataset.setup) for each in self._recordings])
         for recording in self._recordings:  # a bad file stops the run now, not hours in
             self._read_labels(recording)
 
@@ -56,8 +60,8 @@ class RecordedScenes:
             index = int(np.searchsorted(ends, rng.integers(ends[-1]), side="right"))
             recording, first = (self._recordings[index], int(rng.integers(max(0, self._lengths[index] - frames) + 1)))
             rotation = self._draw(rng) if self._draw else np.eye(3)
-            mixing = (channel_matrix(rotation) * self._dataset.channel_gains).astype(np.float32)
-            audio = read_cut(recording.audio, first, frames) @ mixing.T
+            mixing = channel_matrix(rotation).astype(np.float32)
+            audio = read_cut(recording.audio, first, frames, self._dataset.setup) @ mixing.T
             yield self._label(audio, labels_of(recording), first, min(frames, self._lengths[index]), rotation)
 
     def _label(self, audio: Floats, labels: Labels, first: int, length: int, rotation: Floats) -> Example:

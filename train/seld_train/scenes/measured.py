@@ -10,6 +10,7 @@ import numpy as np
 import soxr
 from numpy.random import Generator
 
+from seld.arrays.fitting import Setup
 from seld.audio.files import AudioFile, find_audio
 from seld.conventions import AXIS_CHANNELS, CHANNELS, SAMPLE_RATE, Floats
 from seld.errors import AudioError, SettingsError
@@ -36,8 +37,12 @@ def _sofa(path: Path) -> Iterator[tuple[h5py.Dataset, float]]:
 
 def _read(path: Path, measurement: int | None) -> Floats:
     if measurement is None:
-        with AudioFile(path, ambisonic=True) as file:
-            samples, rate = next(file.blocks(_LONGEST_SECONDS * file.sample_rate)), float(file.sample_rate)
+        with AudioFile(path) as file:
+            Setup().fit_file(file)
+            samples, rate = (
+                next(file.blocks(_LONGEST_SECONDS * file.sample_rate))[:, :CHANNELS],
+                float(file.sample_rate),
+            )
     else:
         with _sofa(path) as (responses, rate):
             samples = responses[measurement, :CHANNELS, : int(_LONGEST_SECONDS * rate)].T

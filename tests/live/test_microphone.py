@@ -79,7 +79,7 @@ def room():
         room.systemd.shutdown(socket.SHUT_RDWR)
 
 
-def test_a_sensor_outlives_its_microphone(room, demo_audio):
+def test_a_sensor_outlives_its_microphone(room, starter, demo_audio):
     log = room.folder / "events.jsonl"
     log.write_text('{"class": "earlier"}\n')
     notified = ("env", f"NOTIFY_SOCKET={room.folder}/notify")
@@ -88,20 +88,27 @@ def test_a_sensor_outlives_its_microphone(room, demo_audio):
     server = room.start_server()
     room.wait_for("READY=1")
     played = time.time()
-    room.play(demo_audio[204_000:276_000])
+    room.play(demo_audio)
     server.kill()
     server.wait()
     assert set(room.wait_for("STATUS=")) == {"WATCHDOG=1"}
     room.start_server()
     room.wait_for("READY=1")
+    assert b"channels  pulse" in room.start(BIN / "seld-run", "--list-devices", stdout=subprocess.PIPE).communicate()[0]
     room.play(demo_audio[:72_000])
     sensor.send_signal(signal.SIGTERM)
     assert sensor.wait(30) == 0
 
-    earlier, *events = map(json.loads, log.read_text().splitlines())
+    earlier, *records = map(json.loads, log.read_text().splitlines())
     assert earlier == {"class": "earlier"}
-    knock, siren = (next(event for event in events if event["class"] == name) for name in ("knock", "siren"))
-    assert knock["azimuth"] == pytest.approx(60, abs=10)
-    assert played < datetime.fromisoformat(knock["utc"]).timestamp() < datetime.fromisoformat(siren["utc"]).timestamp()
-    assert siren["start"] > knock["end"]
-    assert len({event["track"] for event in events}) == len(events)
+    started, ended = ({each["track"]: each for each in records if each["phase"] == phase} for phase in ("start", "end"))
+    assert sorted(started) == sorted(ended) == list(range(len(records) // 2))
+    # The frames fall differently on the audio each time, so only the sounds' own events are compared.
+    events, expected = [ended[track] for track in sorted(ended)], starter.detect(demo_audio, 24_000)
+    for label in ("alarm", "knock"):
+        heard = max((each for each in events if each["class"] == label), key=lambda each: each["end"] - each["start"])
+        in_file = max((each for each in expected if each.label == label), key=lambda each: each.end - each.start)
+        assert heard["azimuth"] == pytest.approx(in_file.azimuth, abs=8)
+    after_restart = [each for each in events if each["start"] > heard["end"] + 2]
+    assert "siren" in [each["class"] for each in after_restart]
+    assert played + 8 < datetime.fromisoformat(heard["utc"]).timestamp() < time.time()

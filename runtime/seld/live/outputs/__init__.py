@@ -1,0 +1,1 @@
+"""Where a live sensor sends what it hears."""

@@ -1,0 +1,1 @@
+"""The live page, with health and metrics."""
