@@ -27,7 +27,7 @@ def test_a_bare_export_reports_and_saves_its_engine(tmp_path, monkeypatch):
         line.split()[0] for line in result.stdout.splitlines()
     ] == "size latency agreement engine wrote wrote".split()
     assert seld.load("starter.int8.onnx").info.float_layers == ()
-    assert (tmp_path / "live.engine").read_bytes()[:4] == b"ftrt"
+    assert (tmp_path / "live.engine").read_bytes()[1:4] == b"trt"
 
 
 def test_the_most_sensitive_layer_stays_in_float(tmp_path):

@@ -125,6 +125,7 @@ def test_check_names_a_wrong_channel_order(tmp_path, order, named):
     result = call(main, "check", tmp_path)
     assert result.exit_code == 1
     assert f"in the order {named}" in result.stdout
+    assert "mix100.wav: its labels are" in result.stdout
 
 
 def test_check_counts_and_finds_broken_files(tmp_path):
@@ -144,4 +145,4 @@ def test_check_counts_and_finds_broken_files(tmp_path):
 def test_check_passes_measured_rooms(shared):
     result = call(main, "check", shared / "scenes")
     assert "32 files" in result.stdout
-    assert "in the order" not in result.stdout
+    assert result.exit_code == 0

@@ -85,7 +85,7 @@ def refuse_implausible_file(file: AudioFile, array: Array) -> None:
     size = _CUT_SECONDS * file.sample_rate
 
     def cuts() -> Iterator[Floats]:
-        for start in range(0, file.samples, max(size, file.samples // _CUTS)):
+        for start in range(0, file.samples, max(2 * size, file.samples // _CUTS)):
             file.seek(start)
             yield next(file.blocks(size))
 

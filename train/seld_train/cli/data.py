@@ -25,9 +25,12 @@ _OUTPUT = click.Path(file_okay=False, path_type=Path)
 _DEFAULTS = SceneSettings("")
 
 
-@click.group(cls=Group, no_args_is_help=False)
-def main() -> None:
-    """Make, fetch and check labelled 4-channel audio."""
+@click.group(cls=Group, invoke_without_command=True)
+@click.pass_context
+def main(context: click.Context) -> None:
+    """Make, fetch and check labelled audio."""
+    if not context.invoked_subcommand:
+        print(context.get_help())
 
 
 @main.command("render")

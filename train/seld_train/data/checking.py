@@ -26,7 +26,9 @@ from seld_train.data.datasets import Dataset, Recording
 _BAND_HZ = (200, 4_000)
 _BLOCK_FRAMES = 100
 _FEWEST_FRAMES = 10  # with one source, to judge a file by
-_MOST_DEGREES = 40.0
+_MOST_DEGREES = 30.0
+_BEST_SHARE = 0.1
+_LEAST_COHERENCE = 0.4
 _LONGEST_OVERHANG_FRAMES = 5
 
 
@@ -56,7 +58,7 @@ class Findings:
 
 
 def _heard_directions(recording: Recording, setup: Setup) -> Floats:
-    """Each frame's intensity vector, in which quiet bins have nearly as much say as loud ones."""
+    """Each frame's intensity vector: of length 1 for a plane wave, and near 0 for a diffuse field."""
     blocks, total = [], frame_count(recording.audio, setup)
     band = slice(*(hz // FRAMES_PER_SECOND for hz in _BAND_HZ))
     for first in range(0, total, _BLOCK_FRAMES):
@@ -66,7 +68,8 @@ def _heard_directions(recording: Recording, setup: Setup) -> Floats:
         spectrum = fft.rfft(frames * np.hanning(FRAME_SAMPLES).astype(np.float32)[:, None], axis=1)[:, band]
         energy = np.square(np.abs(spectrum)).sum(2, keepdims=True)
         intensity = (spectrum[..., AXIS_CHANNELS] * spectrum[..., :1].conj()).real
-        blocks.append((intensity / (np.sqrt(energy) + 1e-12)).sum(1))
+        weights = np.sqrt(energy) + 1e-12  # so that a few loud bins do not decide
+        blocks.append(2 * (intensity / weights).sum(1) / weights.sum(1))
     return np.concatenate(blocks)
 
 
@@ -81,16 +84,15 @@ def _check_recording(recording: Recording, labels: Labels, setup: Setup, finding
     findings.class_frames.update(labels.classes.tolist())
     findings.overlap_frames.update(at_once.tolist())
     alone = at_once[labels.frames] == 1
-    said, vectors = labels.directions[alone], heard[labels.frames[alone]]
+    clear = np.linalg.norm(heard[labels.frames], axis=1) > _LEAST_COHERENCE  # the source is heard, not the room
+    said, vectors = labels.directions[alone & clear], normalized(heard[labels.frames[alone & clear]])
     if len(said) < _FEWEST_FRAMES:
         return
-    lengths = np.linalg.norm(vectors, axis=1)
-    clear = lengths >= np.median(lengths)  # in pauses and decays, the room is heard and not the source
-    said, vectors = said[clear], normalized(vectors[clear])
     findings.agreement += said.T @ vectors
-    if (degrees := np.median(angle_between(said, vectors))) > _MOST_DEGREES:
+    # Interference and echoes spoil many frames of a good file, but not its best ones.
+    if (degrees := np.quantile(angle_between(said, vectors), _BEST_SHARE)) > _MOST_DEGREES:
         findings.problems.append(
-            f"{recording.audio}: its labels are {degrees:.0f} degrees from where its sound comes from"
+            f"{recording.audio}: its labels are {degrees:.0f} degrees or more from its sound's direction"
         )
 
 

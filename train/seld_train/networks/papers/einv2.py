@@ -16,13 +16,15 @@ Channels = Annotated[int, Meta(ge=HEADS, le=2048, multiple_of=HEADS)]
 Bands = Annotated[int, Meta(ge=16, le=512)]
 
 
-class Einv2Settings(Settings, frozen=True, tag="einv2"):
+class TowerSettings(Settings, frozen=True):
     tracks: TrackCount = 2
     channels: tuple[Channels, Channels, Channels, Channels] = (64, 128, 256, 512)
     bands: Bands = 256
     window: WindowFrames = 40
     dropout: Dropout = 0.2
 
+
+class Einv2Settings(TowerSettings, frozen=True, tag="einv2"):
     def build(self, classes: int) -> Network:
         return Einv2(self, classes)
 

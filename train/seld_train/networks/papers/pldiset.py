@@ -3,22 +3,18 @@
 import torch
 from torch import Tensor, nn
 
-from seld_train.networks.base import Dropout, Network, Settings, TrackCount, Tracks, WindowFrames
+from seld_train.networks.base import Network, TrackCount, Tracks
 from seld_train.networks.gaussian import posterior
 from seld_train.networks.memory import Memory
 from seld_train.networks.papers.blocks import CrossStitch, EncoderLayer, TwoTowers
-from seld_train.networks.papers.einv2 import HOP, Bands, Channels
+from seld_train.networks.papers.einv2 import HOP, TowerSettings
 from seld_train.networks.papers.features import Scaler, WindowFeatures
 
 _LEAST_NOISE = 1e-3
 
 
-class PldisetSettings(Settings, frozen=True, tag="pldiset"):
+class PldisetSettings(TowerSettings, frozen=True, tag="pldiset"):
     tracks: TrackCount = 3
-    channels: tuple[Channels, Channels, Channels, Channels] = (64, 128, 256, 512)
-    bands: Bands = 256
-    window: WindowFrames = 40
-    dropout: Dropout = 0.2
 
     def build(self, classes: int) -> Network:
         return Pldiset(self, classes)
