@@ -16,7 +16,7 @@ from seld.live.outputs import log
 from seld.live.outputs.background import Background, Output
 from seld.live.outputs.clips import Clips
 from seld.live.sensor import Sensor
-from seld.live.sources import Block, Replay
+from seld.live.sources import Block
 from seld.outputs.destinations import Destination
 from seld.scoring.reading import read_labels
 from support import BIN, CHECKOUT, call, eventually, records
@@ -81,13 +81,16 @@ def test_wrong_audio_is_unhealthy_and_the_sensor_goes_on(starter, demo_audio):
 
 
 def test_sounds_are_announced_within_400_ms(shared, starter):
-    """From the start of a reference's first frame, to the end of the audio that had arrived by the announcement."""
+    """From the start of a reference's first frame, which is no later than the sound's onset.
+
+    Real sounds do not start in step with the sensor's blocks, so each scene is shifted by another part of a block.
+    """
     delays, onsets = [], 0
-    for path in sorted((shared / "scenes/foa").iterdir()):
+    for shift, path in zip(range(0, 2_400, 75), sorted((shared / "scenes/foa").iterdir()), strict=True):
         truth = read_labels(shared / f"scenes/metadata/{path.stem}.csv")
         rows = set(zip(truth.frames.tolist(), truth.classes.tolist(), truth.sources.tolist(), strict=True))
-        updates = heard(starter, Replay(path, starter.setup, paced=False))
-        announced = [(update.seconds, event.label) for update in updates for event in update.started]
+        updates = heard(starter, Blocks(np.pad(soundfile.read(path)[0], ((shift, 2_400 - shift), (0, 0)))))
+        announced = [(update.seconds - shift / 24_000, event.label) for update in updates for event in update.started]
         for frame, label, source in sorted(rows):
             if any((frame - back, label, source) in rows for back in range(1, 7)):
                 continue

@@ -40,7 +40,7 @@ _SCRIPT = (
 )
 
 
-def render_demo(seed: int = 0) -> tuple[Floats, list[Truth]]:
+def render_demo(seed: int = 1) -> tuple[Floats, list[Truth]]:
     """(sample, channel) audio at 24 kHz, and what is in it."""
     rng = np.random.default_rng(seed)
     samples = SECONDS * SAMPLE_RATE
