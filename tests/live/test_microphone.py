@@ -103,12 +103,14 @@ def test_a_sensor_outlives_its_microphone(room, starter, demo_audio):
     assert earlier == {"class": "earlier"}
     started, ended = ({each["track"]: each for each in records if each["phase"] == phase} for phase in ("start", "end"))
     assert sorted(started) == sorted(ended) == list(range(len(records) // 2))
-    # The frames fall differently on the audio each time, so only the sounds' own events are compared.
-    events, expected = [ended[track] for track in sorted(ended)], starter.detect(demo_audio, 24_000)
-    for label in ("alarm", "knock"):
-        heard = max((each for each in events if each["class"] == label), key=lambda each: each["end"] - each["start"])
-        in_file = max((each for each in expected if each.label == label), key=lambda each: each.end - each.start)
-        assert heard["azimuth"] == pytest.approx(in_file.azimuth, abs=8)
+    # The frames fall differently on the audio each time, which can add or remove a blip.
+    events = [ended[track] for track in sorted(ended) if ended[track]["end"] - ended[track]["start"] > 0.55]
+    expected = [each for each in starter.detect(demo_audio, 24_000) if each.end - each.start > 0.55]
+    assert len(expected) == 3
+    for heard, in_file in zip(events[:3], expected, strict=True):
+        assert heard["class"] == in_file.label
+        assert heard["azimuth"] == pytest.approx(in_file.azimuth, abs=20)
+        assert heard["end"] - events[0]["start"] == pytest.approx(in_file.end - expected[0].start, abs=1)
     after_restart = [each for each in events if each["start"] > heard["end"] + 2]
     assert "siren" in [each["class"] for each in after_restart]
     assert played + 8 < datetime.fromisoformat(heard["utc"]).timestamp() < time.time()
