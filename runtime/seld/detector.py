@@ -96,6 +96,8 @@ def _hop_frames(info: ModelInfo, hop: float | None) -> int:
     if hop is None:
         return info.step_frames
     frames = round(hop * FRAMES_PER_SECOND, 6)
+    if frames != 1 and not info.window_frames:
+        raise SettingsError(f"{info.network} answers every 0.1 s; a hop is for windowed networks")
     if frames not in range(1, info.step_frames + 1):
         longest = info.step_frames / FRAMES_PER_SECOND
         raise SettingsError(f"for {info.network}, the hop must be a multiple of 0.1 s up to {longest} s, not {hop}")

@@ -21,5 +21,9 @@ def replacing(path: Path) -> Iterator[Path]:
         if target.exists():  # a private file stays private
             shutil.copymode(target, scratch)
         scratch.replace(target)
+    except OSError as error:
+        if error.filename == str(scratch):  # a name that the user has never seen
+            error.filename = str(path)
+        raise
     finally:
         scratch.unlink(missing_ok=True)

@@ -13,7 +13,7 @@ import soxr
 
 from seld.cli.run import main
 from seld.model.file import starter_model
-from support import BIN, assert_refused, call, model_with, records
+from support import BIN, assert_refused, call, eventually, model_with, records
 
 
 def run(*arguments):
@@ -165,6 +165,14 @@ def test_standard_input(demo_file):
     cut = subprocess.run([BIN / "seld-run", "-"], input=demo_file.read_bytes()[:99_999], capture_output=True)
     assert cut.returncode == 1
     assert b"truncated" in cut.stderr
+
+
+def test_sigterm_leaves_no_unfinished_file(tmp_path):
+    with subprocess.Popen([BIN / "seld-run", "-", "--output", tmp_path / "a.csv"], stdin=subprocess.PIPE) as process:
+        eventually(lambda: list(tmp_path.iterdir()))
+        process.terminate()
+    assert process.returncode != 0
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_missing_extra_is_named():

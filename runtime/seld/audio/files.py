@@ -50,7 +50,8 @@ class AudioFile:
             self._file = soundfile.SoundFile(source, closefd=False)
         except (soundfile.LibsndfileError, TypeError) as error:  # TypeError: a .raw file has no header
             reason = getattr(error, "error_string", "it has no header").rstrip(".")
-            raise AudioError(f"{path}: not an audio file, or a truncated one ({reason})") from None
+            hint = "" if path.is_file() else "; a pipe must carry WAV, or PCM with --raw"
+            raise AudioError(f"{path}: not an audio file, or a truncated one ({reason}){hint}") from None
         self.sample_rate: int = self._file.samplerate
         self.channels: int = self._file.channels
         self.samples: int = self._file.frames
@@ -65,7 +66,7 @@ class AudioFile:
     def _check_header(self) -> None:
         sizes = _SHORT_CHUNK.findall(self.header)
         if _CUT_OGG in self.header or any(_is_real_size(due) and int(due) > int(held) for due, held in sizes):
-            raise self._truncated(self.samples)
+            raise self._truncated()
         if not self.samples:
             raise AudioError(f"{self.path}: the file is empty: it has a header and no samples")
         try:
@@ -82,14 +83,14 @@ class AudioFile:
         except OSError as error:
             raise AudioError(f"{self.path}: {str(error.strerror).lower()}") from None
 
-    def _truncated(self, samples: int) -> AudioError:
-        return AudioError(f"{self.path}: truncated or damaged near {samples / self.sample_rate:.1f} s")
+    def _truncated(self) -> AudioError:
+        return AudioError(f"{self.path}: the audio is truncated or damaged")
 
     def seek(self, sample: int) -> None:
         try:
             self._file.seek(sample)
         except soundfile.LibsndfileError:
-            raise self._truncated(sample) from None
+            raise self._truncated() from None
 
     def blocks(self, samples: int) -> Iterator[Floats]:
         """Float32 blocks shaped (sample, channel)."""
@@ -101,12 +102,12 @@ class AudioFile:
                 done += len(block)
                 yield block
         except soundfile.LibsndfileError:
-            raise self._truncated(done) from None
+            raise self._truncated() from None
         if not done:
             raise AudioError(f"{self.path}: the file is empty: it holds no samples")
         piped_size = None if self.seekable else _DATA_CHUNK.search(self.header)
         if piped_size and _is_real_size(piped_size[1]) and done < self.samples:
-            raise self._truncated(done)
+            raise self._truncated()
 
     def close(self) -> None:
         self._file.close()

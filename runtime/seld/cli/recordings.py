@@ -1,5 +1,6 @@
 """seld-run on files, and on the demo scene."""
 
+import signal
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
@@ -67,6 +68,10 @@ def run_inputs(detector: seld.Detector, paths: list[Path], destinations: Sequenc
     failed = 0
     bar = all(each.path for each in destinations) or not sys.stdout.isatty()  # rows show the progress themselves
     with suppress(_NothingToSaveError), ExitStack() as run:
+        # Leaving by an exception removes the unfinished files.
+        run.callback(
+            signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        )
         writers = Writers(destinations, detector.info, run)
         if not paths:
             _demo(detector, None if list(destinations) == [Destination("table")] else writers)
