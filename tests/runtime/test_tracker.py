@@ -8,14 +8,17 @@ from seld.model.info import Decoding
 from seld.tracking.results import Frame, events_in_order
 from seld.tracking.tracker import Tracker
 
+DECODING = Decoding((0.5, 0.5), sustain=0.5)
+WARY = Decoding((0.5, 0.5), sustain=0.5, waking=(0.9, 0.8))
 
-def track(*frames):
+
+def track(*frames, decoding=DECODING):
     """Each frame lists (class, azimuth, score) by slot."""
     scores, directions = np.zeros((len(frames), 3, 2)), np.ones((len(frames), 3, 3))
     for index, slots in enumerate(frames):
         for slot, (label, azimuth, score) in enumerate(slots):
             scores[index, slot, label], directions[index, slot] = score, to_vectors(azimuth, 0)
-    tracker = Tracker(["a", "b"], Decoding((0.5, 0.5), sustain=0.5))
+    tracker = Tracker(["a", "b"], decoding)
     result = tracker.update([scores, directions, np.full((len(frames), 3, 1), 0.01)], [True] * len(frames))
     return result, list(events_in_order([*result, Frame(len(frames), (), tracker.finish())]))
 
@@ -31,9 +34,14 @@ def test_ids_follow_class_and_direction_not_slots():
 
 
 def test_a_source_keeps_its_id_across_the_back():
-    _, (event,) = track(*([(0, azimuth, 0.9)] for azimuth in range(140, 221, 10)))
+    _, (event,) = track(*([(0, azimuth, 0.9)] for azimuth in range(140, 221, 5)))
     assert abs(event.azimuth) == pytest.approx(180)
-    assert 40 < event.spread < 50  # the path reaches 40 degrees to each side
+    assert 36 < event.spread < 46  # nine tenths of the path lie within 36 degrees
+
+
+def test_a_slide_to_another_talker_starts_a_new_event():
+    _, events = track(*([(0, azimuth, 0.9)] for azimuth in [0] * 9 + [25, 44, 51] + [60] * 9))
+    assert [event.azimuth for event in events] == pytest.approx([0, 60], abs=8)
 
 
 def test_two_slots_on_one_source_are_one_detection():
@@ -46,9 +54,25 @@ def test_a_weak_score_sustains_an_event_but_starts_none():
     assert [(event.start, event.end) for event in events] == [(0.1, 0.3)]
 
 
-@pytest.mark.parametrize(("gap", "count"), [(5, 1), (6, 2)])
+@pytest.mark.parametrize(("gap", "count"), [(10, 1), (11, 2)])
 def test_short_gaps_are_bridged(gap, count):
     assert len(track([(0, 0, 0.9)], *[[]] * gap, [(0, 0, 0.9)])[1]) == count
+
+
+@pytest.mark.parametrize(("gap", "labels"), [(49, "ba"), (50, "b")])
+def test_a_sure_score_wakes_every_class_for_five_seconds(gap, labels):
+    _, events = track([(0, 0, 0.85)], [(1, 90, 0.85)], *[[]] * gap, [(0, 0, 0.6)], decoding=WARY)
+    assert "".join(event.label for event in events) == labels
+
+
+def test_a_users_threshold_needs_no_waking_and_wakes_no_other_class():
+    _, events = track([(0, 0, 0.35), (1, 90, 0.6)], decoding=WARY.adjusted("ab", {"A": 0.3}, None))
+    assert [event.label for event in events] == ["a"]
+
+
+def test_a_class_that_is_filtered_out_still_wakes_the_others():
+    _, events = track([(1, 90, 0.85)], [(0, 0, 0.6)], decoding=WARY.adjusted("ab", {}, ["a"]))
+    assert [event.label for event in events] == ["a"]
 
 
 @given(

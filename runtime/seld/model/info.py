@@ -26,16 +26,18 @@ class Decoding(Struct, frozen=True):
     thresholds: tuple[Fraction, ...]  # by class: the score that starts an event
     sustain: Fraction = 1.0  # an event goes on while it has this share of its threshold
     spread_scale: Annotated[float, Meta(gt=0)] | None = 1.0  # corrects the network's deviation; None: unknown
-    merge_degrees: Annotated[float, Meta(ge=0, le=180)] = 20.0  # two tracks of one class this close are one source
+    merge_degrees: Annotated[float, Meta(ge=0, le=180)] = 30.0  # two tracks of one class this close are one source
+    waking: tuple[Fraction, ...] | None = None  # by class: events start only soon after some class has reached this
+    always_awake: tuple[int, ...] = ()  # classes whose threshold is enough at any time
 
     def check(self, classes: tuple[str, ...]) -> None:
-        if len(self.thresholds) != len(classes):
+        if len(self.thresholds) != len(classes) or len(self.waking or classes) != len(classes):
             raise ValueError("there must be one threshold for each class")
 
     def adjusted(
         self, classes: Sequence[str], thresholds: Mapping[str, float], only: Sequence[str] | None
     ) -> "Decoding":
-        """With a user's thresholds and class filter. Names may be in any letter case."""
+        """With a user's class filter, and thresholds that hold at any time. Names may be in any letter case."""
         known = [name.casefold() for name in classes]
         for name in (*thresholds.keys() - {"*"}, *(only or ())):
             if name.casefold() not in known:
@@ -48,7 +50,8 @@ class Decoding(Struct, frozen=True):
             chosen.get(name, chosen.get("*", own)) if name in wanted else math.inf
             for name, own in zip(known, self.thresholds, strict=True)
         )
-        return msgspec.structs.replace(self, thresholds=tuple(values))
+        awake = (index for index, name in enumerate(known) if {name, "*"} & chosen.keys() or index in self.always_awake)
+        return msgspec.structs.replace(self, thresholds=tuple(values), always_awake=tuple(awake))
 
 
 class ModelInfo(Struct, frozen=True, kw_only=True):
@@ -65,6 +68,7 @@ class ModelInfo(Struct, frozen=True, kw_only=True):
     state: dict[str, tuple[int, ...]]  # input name -> shape; the output `next_<name>` is its next value
     decoding: Decoding
     float_layers: tuple[str, ...] = ()  # spared from INT8
+    parameters: dict[Literal["trunk", "heads"], int] = {}
     origin: dict[str, Any] = {}
 
     def __post_init__(self) -> None:

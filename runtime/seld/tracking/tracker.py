@@ -1,7 +1,4 @@
-"""Follows sources by class and direction, whichever of the network's slots they are in.
-
-A frame holds a handful of numbers, so plain Python is faster here than numpy.
-"""
+"""Follows sources by class and direction, whichever of the network's slots they are in."""
 
 import math
 from collections.abc import Sequence
@@ -9,32 +6,18 @@ from dataclasses import dataclass
 
 from seld.conventions import FRAMES_PER_SECOND, Floats
 from seld.model.info import Decoding
+from seld.tracking.candidates import Candidate, SlotReader, Vector, cosine
 from seld.tracking.results import Detection, Event, Frame
 
-Vector = tuple[float, float, float]
-
-LONGEST_GAP_FRAMES = 5
-_SAME_TRACK = math.cos(math.radians(45))
-_RADIUS_PER_DEVIATION = math.sqrt(-2 * math.log(0.1))  # holds 90% of a round Gaussian
-_RADIUS_PER_SCATTER = 1.55  # likewise, from the root mean square distance along a path
-
-
-def _cosine(first: Vector, second: Vector) -> float:
-    return first[0] * second[0] + first[1] * second[1] + first[2] * second[2]
+LONGEST_GAP_FRAMES = 10
+_SAME_TRACK = math.cos(math.radians(40))
+_TRUSTED_TURN = 1 - math.cos(math.radians(18))
+_RADIUS_PER_SCATTER = 1.55  # holds 90% of a path, from its root mean square distance
 
 
 def _angles(direction: Vector, flat: bool) -> tuple[float, float]:
     x, y, z = direction
     return math.degrees(math.atan2(y, x)), math.nan if flat else math.degrees(math.atan2(z, math.hypot(x, y)))
-
-
-@dataclass(slots=True)
-class _Candidate:
-    score: float
-    class_index: int
-    direction: Vector
-    spread: float
-    distance: float | None
 
 
 @dataclass(slots=True)
@@ -45,17 +28,23 @@ class _Track:
     class_index: int
     first: int
     last: int = 0
-    direction: Vector = (0.0, 0.0, 0.0)
+    heading: Vector = (0.0, 0.0, 0.0)
     frames: int = 0
     direction_sum: Vector = (0.0, 0.0, 0.0)
     spread_sum: float = 0.0
     score_sum: float = 0.0
     distance_sum: float | None = None
 
-    def add(self, index: int, found: _Candidate) -> None:
+    def add(self, index: int, found: Candidate) -> None:
         (x, y, z), (sum_x, sum_y, sum_z) = found.direction, self.direction_sum
-        self.last, self.direction = index, found.direction
+        self.last = index
         self.frames += 1
+        # The heading follows a moving source, but not a network that slides over to another talker.
+        pull = max(self.frames**-2, 0.5 / (1 + (1 - cosine(self.heading, found.direction)) / _TRUSTED_TURN))
+        old_x, old_y, old_z = self.heading
+        new_x, new_y, new_z = old_x + pull * (x - old_x), old_y + pull * (y - old_y), old_z + pull * (z - old_z)
+        length = math.hypot(new_x, new_y, new_z)
+        self.heading = (new_x / length, new_y / length, new_z / length)
         self.direction_sum = (sum_x + x, sum_y + y, sum_z + z)
         self.spread_sum += found.spread
         self.score_sum += found.score
@@ -77,11 +66,7 @@ class Tracker:
     def __init__(self, classes: Sequence[str], decoding: Decoding, flat: bool = False) -> None:
         """For a `flat` array, directions lie on the horizon and elevations are NaN."""
         self._classes, self._flat = classes, flat
-        self._onsets = decoding.thresholds
-        self._sustains = [threshold * decoding.sustain for threshold in decoding.thresholds]
-        self._lowest = min(self._sustains)
-        self._radius = math.degrees(_RADIUS_PER_DEVIATION * (decoding.spread_scale or math.nan))
-        self._same_source = math.cos(math.radians(decoding.merge_degrees))
+        self._slots = SlotReader(decoding, flat)
         self._open: list[_Track] = []
         self._started = 0
         self.index = 0  # of the next frame
@@ -90,7 +75,7 @@ class Tracker:
         """The model's outputs are (frame, slot, ...). Frames that are not `audible` get no detections."""
         frames = []
         for heard, *slots in zip(audible, *[output.tolist() for output in outputs], strict=True):
-            candidates = self._candidates(*slots) if heard else []
+            candidates = self._slots.read(self.index, *slots) if heard else []
             detections = self._follow(candidates) if candidates else ()
             ended = self._end(self.index - LONGEST_GAP_FRAMES) if self._open else ()
             frames.append(Frame(self.index, detections, ended))
@@ -101,51 +86,23 @@ class Tracker:
         """End every open event."""
         return self._end(self.index)
 
-    def _candidates(
-        self,
-        scores: list[list[float]],
-        directions: list[list[float]],
-        variances: list[list[float]],
-        distances: list[list[float]] | None = None,
-    ) -> list[_Candidate]:
-        """Each slot's best class, strongest first, without duplicates."""
-        candidates: list[_Candidate] = []
-        for score, slot in sorted(zip(map(max, scores), range(len(scores)), strict=True), reverse=True):
-            if not score >= self._lowest:
-                break
-            class_index = scores[slot].index(score)
-            x, y, z = directions[slot]
-            z = 0.0 if self._flat else z
-            length = math.hypot(x, y, z)
-            if score < self._sustains[class_index] or not length > 0:
-                continue
-            direction = (x / length, y / length, z / length)
-            for other in candidates:
-                if other.class_index == class_index and _cosine(other.direction, direction) > self._same_source:
-                    break
-            else:
-                spread = min(self._radius * math.sqrt(variances[slot][0]) / length, 180.0)
-                distance = distances[slot][0] if distances else None
-                candidates.append(_Candidate(score, class_index, direction, spread, distance))
-        return candidates
-
-    def _follow(self, candidates: list[_Candidate]) -> tuple[Detection, ...]:
+    def _follow(self, candidates: list[Candidate]) -> tuple[Detection, ...]:
         """Continue the nearest open track of each candidate's class, or start one."""
         links = [
-            (_cosine(found.direction, track.direction), position, place)
+            (cosine(found.direction, track.heading), position, place)
             for position, found in enumerate(candidates)
             for place, track in enumerate(self._open)
             if track.class_index == found.class_index
         ]
         places: dict[int, int] = {}
-        for cosine, position, place in sorted(links, reverse=True):
-            if cosine > _SAME_TRACK and position not in places and place not in places.values():
+        for closeness, position, place in sorted(links, reverse=True):
+            if closeness > _SAME_TRACK and position not in places and place not in places.values():
                 places[position] = place
         detections = []
         for position, found in enumerate(candidates):
             if position in places:
                 track = self._open[places[position]]
-            elif found.score >= self._onsets[found.class_index]:
+            elif found.may_start:
                 track = _Track(self._started, found.class_index, self.index)
                 self._open.append(track)
                 self._started += 1
