@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from seld.conventions import CHANNELS, FRAME_SAMPLES
 from seld.model.info import AUDIO, METADATA_KEY, ModelInfo, Precision, next_name
 from seld_train.checkpoint import CheckpointInfo
-from seld_train.networks.base import Network
+from seld_train.networks.base import Network, count_parameters
 from seld_train.networks.memory import Memory
 
 OPSET = 18
@@ -48,6 +48,7 @@ def describe(network: Network, origin: CheckpointInfo, precision: Precision) -> 
         distance=network.has_distance,
         state={f"state_{index}": tuple(tensor.shape) for index, tensor in enumerate(memory.state)},
         decoding=origin.decoding,
+        parameters=count_parameters(network),
         origin=origin.origin,
     )
 

@@ -11,15 +11,17 @@ from seld.backends.cpu import CpuBackend
 from seld.backends.tensorrt.builder import build_engine
 from seld.conventions import to_vectors
 from seld.demo.sounds import GENERATORS
+from seld.model.info import Decoding
 from seld.scoring.labels import Labels
 from seld.scoring.metrics import score
 from seld_export.exporting import export_model
 from seld_train.calibration import measure_ranges
 from seld_train.checkpoint import Checkpoint, CheckpointInfo
 from seld_train.data.example import Example
+from seld_train.fitting.decoding import SUSTAIN, best_thresholds
 from seld_train.fitting.losses import loss_terms
 from seld_train.fitting.optimizer import Muon
-from seld_train.fitting.validation import Validation, features_of
+from seld_train.fitting.validation import features_of
 from seld_train.networks.memory import Memory
 from seld_train.networks.papers.ein import EinSettings
 from seld_train.networks.papers.einv2 import Einv2Settings
@@ -57,7 +59,7 @@ SCENES = [scene(0, (30, -80)), scene(1, (170, 60)), scene(2, (-120, 100))]
 def overfitted(name):
     torch.manual_seed(0)
     network = NETWORKS[name].build(len(CLASSES))
-    (features,) = features_of(network, SCENES)
+    features = features_of(network, SCENES)
     network.fit_scaler([features])
     classes, directions = (torch.from_numpy(np.stack(each)) for each in list(zip(*SCENES, strict=True))[1:3])
     optimizer = Muon(network, 0.02, 0)
@@ -68,7 +70,10 @@ def overfitted(name):
         optimizer.step()
         optimizer.zero_grad()
         schedule.step()
-    _, decoding = Validation(network.eval(), CLASSES, iter(SCENES), len(SCENES)).run(network)
+    with torch.no_grad():
+        results = network.eval().infer(features, Memory()).from_frame(network.look_ahead).results()
+    outputs = list(zip(*(result.numpy() for result in results), strict=True))
+    decoding = Decoding(tuple(best_thresholds([each.labels() for each in SCENES], outputs)), SUSTAIN)
     ranges = measure_ranges(network, [features])
     return Checkpoint(
         network, CheckpointInfo(network=NETWORKS[name], classes=CLASSES, decoding=decoding, input_ranges=ranges)

@@ -21,7 +21,7 @@ from seld.model.file import starter_model
 from seld.scoring.labels import Labels
 from seld.scoring.metrics import score
 from seld_bench import cli as bench
-from seld_export import cli as export
+from seld_export.cli import export
 from support import all_frames, assert_refused, call
 
 LIVE = range(0, 288_000, 2_400)

@@ -68,6 +68,17 @@ def test_archives_unpack_and_are_fetched_once(site, tmp_path, packer):
     assert site.starts == []
 
 
+def test_single_clips_land_in_their_folders_with_their_credits(site, tmp_path, monkeypatch):
+    (site.folder / "far.ogg").write_bytes(CONTENT)
+    (table := tmp_path / "clips.csv").write_text(
+        f"path,source,address,md5\nevents/dog/1.ogg,7,far.ogg,{hashlib.md5(CONTENT).hexdigest()}\n"
+    )
+    monkeypatch.setitem(DOWNLOADS, "starss23", Download("", {}, "test", table))
+    assert site.fetch().exit_code == 0
+    assert (tmp_path / "out/events/dog/1.ogg").read_bytes() == CONTENT
+    assert (tmp_path / "out/credits.csv").read_text() == table.read_text()
+
+
 def test_a_dropped_connection_resumes(site, tmp_path):
     site.publish("tar", "czf", "site/a.tar.gz")
     site.most = 80_000

@@ -49,7 +49,7 @@ def test_labels_point_where_the_sound_comes_from(sounds, moving):
     settings = SceneSettings(str(sounds / "events"), overlap=1, moving=moving, snr_db=(30, 30))
     errors, turns = [], []
     for audio, classes, directions, _ in islice(
-        SyntheticScenes(settings, None, "all").examples(np.random.default_rng(1), 60), 20
+        SyntheticScenes(Library.scan(settings, None, "all"), settings).examples(np.random.default_rng(1), 60), 20
     ):
         frames, active = np.diff(audio, axis=0, prepend=0).reshape(60, 2_400, 4), classes[:, 0] >= 0
         heard = normalized((frames[..., AXIS_CHANNELS] * frames[..., :1]).sum(1))
@@ -60,7 +60,8 @@ def test_labels_point_where_the_sound_comes_from(sounds, moving):
 
 
 def test_scenes_hold_same_class_pairs_and_unlabelled_sounds(sounds):
-    scenes = SyntheticScenes(SceneSettings(str(sounds / "events"), str(sounds / "other")), None, "all", remix=True)
+    settings = SceneSettings(str(sounds / "events"), str(sounds / "other"))
+    scenes = SyntheticScenes(Library.scan(settings, None, "all"), settings, remix=True)
     examples = list(islice(scenes.examples(np.random.default_rng(0), 60), 20))
     assert any(((each.classes[:, 0] == each.classes[:, 1]) & (each.classes[:, 0] >= 0)).any() for each in examples)
     assert any(each.kinds[:, 3].any() for each in examples)

@@ -50,6 +50,24 @@ def test_a_killed_run_resumes(recipe, tmp_path):
     assert_refused(call(train.main, *arguments, *settings("seed=1")), "another recipe")
 
 
+def test_a_budget_in_minutes_ends_the_run_for_good(recipe, tmp_path):
+    origins = []
+    for _ in range(2):
+        call(train.main, recipe, "--output", tmp_path / "run", *settings("steps=999999", "minutes=0.005"))
+        origins.append(Checkpoint.load(tmp_path / "run/model.safetensors").info.origin)
+    assert origins[0]["steps"] < 999
+    assert origins[0] == origins[1]
+
+
+def test_a_run_starts_from_a_checkpoint_with_frozen_layers(recipe, tmp_path):
+    call(train.main, recipe, "--output", tmp_path / "a")
+    start = settings(f"start_from={tmp_path}/a/model.safetensors", 'frozen=["detail"]', "seed=1", "presence=0.1")
+    assert call(train.main, recipe, "--output", tmp_path / "b", *start, *settings("false_alarms=0.1")).exit_code == 0
+    first, second = (Checkpoint.load(tmp_path / name / "model.safetensors").network for name in "ab")
+    torch.testing.assert_close(first.detail.state_dict(), second.detail.state_dict(), rtol=0, atol=0)
+    assert 0 < (first.generate_tracks.weight - second.generate_tracks.weight).abs().max() < 0.05
+
+
 def test_two_processes_train_one_model(recipe, tmp_path):
     command = [BIN / "seld-train", recipe, "--output", tmp_path / "two", *settings("devices=2")]
     result = subprocess.run(command, capture_output=True, text=True, timeout=300, check=True)
@@ -76,6 +94,10 @@ def test_training_on_rendered_files(sounds, tmp_path):
         ("network.name=resnet", "resnet"),
         ("scenes.events=nowhere", "no such folder"),
         ('classes=["alarm", "owl"]', "owl"),
+        ("training.start_from=starter", "does not fit"),
+        ('training.frozen=["tail"]', "tail"),
+        ("training.rehearse=true", "start_from"),
+        ("scenes.weights={ owl = 2 }", "owl"),
         ("steps", "TABLE.KEY=VALUE"),
     ],
 )
@@ -90,8 +112,8 @@ def test_bundled_recipes():
     starter, trained = recipes["starter"], Checkpoint.load().info
     assert (trained.network, trained.classes) == (starter.network, starter.classes)
     assert trained.origin["steps"] == starter.training.steps
-    apart = msgspec.structs.replace(starter.network, shared=False)
-    assert recipes["edge-per-track"] == msgspec.structs.replace(starter, network=apart)
+    apart = msgspec.structs.replace(recipes["edge"].network, shared=False)
+    assert recipes["edge-per-track"] == msgspec.structs.replace(recipes["edge"], network=apart)
 
 
 def test_bad_checkpoints_are_named(tmp_path):

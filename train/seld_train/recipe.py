@@ -34,7 +34,11 @@ class RecordingSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class TrainingSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    start_from: str | None = None  # a checkpoint of the same network, or "starter"
+    frozen: tuple[str, ...] = ()  # layers that keep the weights they start with
+    rehearse: bool = False  # keep the classes of `start_from` without their clips
     steps: Count = 10_000
+    minutes: Annotated[float, Meta(gt=0)] | None = None  # of training steps; the run ends by this or by `steps`
     batch_size: Annotated[int, Meta(ge=1, le=4096)] = 16  # on each device
     clip_frames: Annotated[int, Meta(ge=10, le=600)] = 60  # a windowed network trains on its window
     optimizer: Literal["muon", "adamw"] = "muon"
@@ -43,6 +47,7 @@ class TrainingSettings(Struct, frozen=True, forbid_unknown_fields=True):
     weight_decay: Annotated[float, Meta(ge=0)] = 0.1
     masks: Annotated[int, Meta(ge=0, le=16)] = 2  # SpecAugment stripes along each axis
     assignment_frames: Annotated[int, Meta(ge=1, le=600)] = 7  # 1 pairs each frame alone, as in the papers
+    presence: Annotated[float, Meta(ge=0)] = 0.0  # weight of the loss on each class's highest score in a clip
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
     # The rest may change when a run is resumed.
     precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"] = "auto"
@@ -51,6 +56,7 @@ class TrainingSettings(Struct, frozen=True, forbid_unknown_fields=True):
     workers: Annotated[int, Meta(ge=0, le=256)] = 1
     validate_every: Count = 1_000
     validation_clips: Annotated[int, Meta(ge=1, le=10_000)] = 256
+    false_alarms: Share | None = None  # of held-out clips with no class, the share that may start an event
     save_every: Count = 200
     log: Literal["csv", "tensorboard"] = "csv"
 
@@ -67,6 +73,15 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("a recipe needs [scenes], [recordings] or both")
         if self.classes and len(set(self.classes)) < len(self.classes):
             raise ValueError("`classes` names a class twice")
+        training = self.training
+        if training.minutes and training.devices * training.hosts > 1:
+            raise ValueError("training.minutes is for one device; several must agree on the number of steps")
+        if training.rehearse and not (training.start_from and training.batch_size >= 3 and self.classes):
+            raise ValueError("training.rehearse needs `classes`, training.start_from and a batch_size of 3 or more")
+        if (training.rehearse or training.presence) and not isinstance(self.network, EdgeSettings):
+            raise ValueError("training.rehearse and training.presence are for pldiset-edge")
+        if training.false_alarms is not None and not (training.rehearse or (self.scenes and self.scenes.interference)):
+            raise ValueError("training.false_alarms needs scenes.interference")
         if getattr(self.network, "distance", False):
             raise ValueError("network.distance is for imported checkpoints; training has no distance loss")
 

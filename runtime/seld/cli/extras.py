@@ -18,5 +18,6 @@ def _start(module: str, extra: str) -> None:
 data = partial(_start, "seld_train.cli.data", "train")
 train = partial(_start, "seld_train.cli.train", "train")
 import_official = partial(_start, "seld_train.cli.importing", "train")
-export = partial(_start, "seld_export.cli", "export")
+export = partial(_start, "seld_export.cli.export", "export")
+adapt = partial(_start, "seld_export.cli.adapt", "adapt")
 bench = partial(_start, "seld_bench.cli", "bench")

@@ -17,6 +17,7 @@ from seld_train.data.datasets import Dataset, DatasetName, read_class_names
 from seld_train.data.downloading import DOWNLOADS, fetch
 from seld_train.data.splitting import Split
 from seld_train.data.synthetic import SyntheticScenes
+from seld_train.scenes.library import Library
 from seld_train.scenes.rendering import render
 from seld_train.scenes.settings import SceneSettings
 
@@ -72,7 +73,8 @@ def render_command(
         settings = msgspec.convert(mixing | ({"arrays": [array], "through_arrays": 1} if array else {}), SceneSettings)
     except msgspec.ValidationError as error:
         raise SettingsError(str(error).replace("$.", "--")) from None
-    scenes = SyntheticScenes(settings, read_class_names(classes) if classes else None, split, raw=bool(array))
+    library = Library.scan(settings, read_class_names(classes) if classes else None, split)
+    scenes = SyntheticScenes(library, settings, raw=bool(array))
     with progress("rendering", count) as show:
         render(scenes, output, count, round(seconds * FRAMES_PER_SECOND), seed, show, "mic" if array else "foa")
     print(printable(str(output)))

@@ -1,5 +1,6 @@
 """Downloading and unpacking the public data sets."""
 
+import csv
 import hashlib
 import http.client
 import shutil
@@ -14,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from seld.errors import SettingsError
+from seld.files import replacing
 
 _CHUNK_BYTES = 1 << 20
 _TIMEOUT_SECONDS = 60
@@ -28,6 +30,7 @@ class Download:
     address: str  # of the folder that holds the files
     files: dict[str, str]  # name -> MD5, as the publishers state it
     terms: str
+    clips: Path | None = None  # a table of single files to fetch, which becomes the folder's credits.csv
 
 
 _ZENODO = "https://zenodo.org/records/{}/files"
@@ -80,6 +83,12 @@ DOWNLOADS = {
         "https://www.openslr.org/resources/12",
         {"train-clean-100.tar.gz": "2a93770f6d5c6c964bc36631d331a522"},
         "V. Panayotov; CC BY 4.0",
+    ),
+    "more-sounds": Download(
+        "https://raw.githubusercontent.com",
+        {},
+        "CC0, CC BY or ODbL; credits.csv names each clip's maker",
+        Path(__file__).with_name("more-sounds.csv"),
     ),
 }
 
@@ -156,7 +165,18 @@ def _unpack(archive: Path, folder: Path) -> None:
                 entry.rename(folder / entry.name)
 
 
+def _fetch_clips(address: str, table: Path, folder: Path, show: Progress) -> None:
+    for row in csv.DictReader(table.read_text(encoding="utf-8").splitlines()):
+        (folder / row["path"]).parent.mkdir(parents=True, exist_ok=True)
+        download_file(f"{address}/{row['address']}", folder / row["path"], row["md5"], show)
+    with replacing(folder / "credits.csv") as scratch:
+        shutil.copyfile(table, scratch)
+
+
 def fetch(download: Download, folder: Path, show: Progress) -> None:
+    if download.clips:
+        _fetch_clips(download.address, download.clips, folder, show)
+        return
     if any(name.endswith(".z01") for name in download.files):
         _seven_zip()
     archives = folder / ".archives"

@@ -8,6 +8,7 @@ from seld.conventions import Floats, Integers
 from seld.scoring.labels import Labels
 
 NO_CLASS = -1
+UNLABELLED = -2  # fills the classes of an example that a teacher answers for
 
 
 class Example(NamedTuple):
@@ -17,5 +18,5 @@ class Example(NamedTuple):
     kinds: Floats  # (frame, kind): 1 where a class, or after those a kind of interference, sounds
 
     def labels(self) -> Labels:
-        frames, sources = np.nonzero(self.classes != NO_CLASS)
+        frames, sources = np.nonzero(self.classes > NO_CLASS)
         return Labels(frames, self.classes[frames, sources], sources, self.directions[frames, sources])

@@ -4,13 +4,17 @@ from collections.abc import Iterator
 from typing import Protocol
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.random import Generator
 
-from seld_train.data.example import NO_CLASS, Example
+from seld_train.data.example import NO_CLASS, UNLABELLED, Example
 from seld_train.data.recorded import RecordedScenes
 from seld_train.data.splitting import Split
 from seld_train.data.synthetic import SyntheticScenes
 from seld_train.recipe import Recipe
+from seld_train.scenes.library import Library
+from seld_train.scenes.settings import SceneSettings
+from seld_train.scenes.stand_ins import stand_ins
 
 
 class Source(Protocol):
@@ -42,6 +46,37 @@ class Mixture:
             )
 
 
+class Rehearsing:
+    """Every third example is a scene of stand-in sounds, marked UNLABELLED."""
+
+    def __init__(self, labelled: Source, stand_in_scenes: Source) -> None:
+        self._labelled, self._stand_ins = labelled, stand_in_scenes
+        self.classes, self.kinds, self.sources = labelled.classes, labelled.kinds, labelled.sources
+
+    def examples(self, rng: Generator, frames: int) -> Iterator[Example]:
+        labelled = self._labelled.examples(rng, frames)
+        for stand_in in self._stand_ins.examples(rng, frames):
+            yield next(labelled)
+            yield (last := next(labelled))
+            yield last._replace(audio=stand_in.audio, classes=np.full_like(last.classes, UNLABELLED))
+
+
+def _stand_in_scenes(recipe: Recipe, split: Split) -> Source:
+    """Distorted clips may pass for their class, so they train but judge nothing."""
+    own = Library.scan(recipe.scenes, None, split).events if recipe.scenes and split == "train" else []
+    library = Library.of_formulas(stand_ins([clip for clips in own for clip in clips]))
+    return SyntheticScenes(library, SceneSettings((), quiet=0), remix=split == "train")
+
+
+def open_negatives(recipe: Recipe) -> Source:
+    """Held-out scenes with none of the classes that the recipe teaches."""
+    parts = [_stand_in_scenes(recipe, "validation")] if recipe.training.rehearse else []
+    if recipe.scenes and recipe.scenes.interference:
+        alone = replace(recipe.scenes, quiet=1, interference_per_minute=0, overlap=1)
+        parts.append(SyntheticScenes(Library.scan(alone, None, "validation"), alone))
+    return Mixture(parts, [1.0] * len(parts))
+
+
 def open_source(recipe: Recipe, split: Split) -> Source:
     """The first data named sets the classes, unless the recipe does. Recordings, if any, alone validate."""
     classes = list(recipe.classes) if recipe.classes else None
@@ -52,6 +87,10 @@ def open_source(recipe: Recipe, split: Split) -> Source:
         weights.append(settings.weight)
         classes = parts[0].classes
     if recipe.scenes and not (parts and split == "validation"):
-        parts.append(SyntheticScenes(recipe.scenes, classes, split, every_class=not parts, remix=split == "train"))
+        library = Library.scan(recipe.scenes, classes, split, every_class=not (parts or recipe.training.rehearse))
+        parts.append(SyntheticScenes(library, recipe.scenes, remix=split == "train"))
         weights.append(recipe.scenes.weight)
-    return parts[0] if len(parts) == 1 else Mixture(parts, weights)
+    source = parts[0] if len(parts) == 1 else Mixture(parts, weights)
+    if recipe.training.rehearse and split == "train":
+        return Rehearsing(source, _stand_in_scenes(recipe, split))
+    return source

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from numpy.random import Generator
 
 from seld_train.data.example import Example
-from seld_train.data.splitting import Split
 from seld_train.scenes.library import Library
 from seld_train.scenes.mixing import mix_scene
 from seld_train.scenes.settings import SceneSettings
@@ -14,22 +13,12 @@ from seld_train.scenes.stage import Stage
 
 _STAGES = 32
 _EVENTS_PER_STAGE = 8
-_SCENES_PER_STAGE = 16
+_SCENES_PER_STAGE = 28
 
 
 class SyntheticScenes:
-    def __init__(
-        self,
-        settings: SceneSettings,
-        classes: list[str] | None,
-        split: Split,
-        every_class: bool = True,
-        remix: bool = False,
-        raw: bool = False,
-    ) -> None:
-        self._settings = settings
-        self._library = Library.scan(settings, classes, split, every_class)
-        self._remix, self._raw = remix, raw
+    def __init__(self, library: Library, settings: SceneSettings, remix: bool = False, raw: bool = False) -> None:
+        self._library, self._settings, self._remix, self._raw = library, settings, remix, raw
         self.classes = self._library.classes
         self.kinds = len(self.classes) + len(self._library.interference)
         self.sources = settings.overlap

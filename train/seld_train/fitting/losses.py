@@ -85,6 +85,13 @@ def _adpit(tracks: Tracks, classes: Tensor, directions: Tensor) -> Terms:
     return {"direction": costs.masked_fill(~allowed, math.inf).amin(-1).mean()}
 
 
+def presence_loss(logits: Tensor, classes: Tensor) -> Tensor:
+    """Cross-entropy of each class's highest score in a clip: a single frame is enough to start an event."""
+    present = (classes.flatten(1)[..., None] == torch.arange(logits.shape[3], device=logits.device)).any(1)
+    peaks = logits.flatten(1, 2).amax(1)
+    return (nn.functional.softplus(peaks) - peaks * present).sum(1).mean()
+
+
 _PAIRWISE: dict[Objective, Callable[[Tracks, Tensor, Tensor], Terms]] = {
     "filtered": _filtered,
     "regression": _regression,

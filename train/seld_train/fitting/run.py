@@ -4,95 +4,39 @@ import ctypes
 import logging
 import platform
 import warnings
-from collections.abc import Callable
-from dataclasses import asdict
-from importlib.metadata import version
-from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
-import numpy as np
 import torch
-from lightning import Callback, LightningModule, Trainer, seed_everything
+from lightning import Trainer, seed_everything
 from lightning.pytorch.loggers import CSVLogger, TensorBoardLogger
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from seld.errors import AudioError, SettingsError
 from seld.files import replacing
-from seld.scoring.metrics import Scores
-from seld_train.calibration import measure_ranges
-from seld_train.checkpoint import Checkpoint, CheckpointInfo
 from seld_train.data.sources import open_source
+from seld_train.fitting.inheriting import Teacher
+from seld_train.fitting.keeper import MODEL_NAME, RESUME_NAME, Keeper, Report
 from seld_train.fitting.task import Task
-from seld_train.fitting.validation import Validation, features_of
+from seld_train.fitting.validation import Validation
 from seld_train.recipe import Recipe
 
-MODEL_NAME = "model.safetensors"
-_RESUME_NAME = "resume.ckpt"
 _RECIPE_NAME = "recipe.json"
 _FREE_ON_RESUME = (
     "steps",
+    "minutes",
     "precision",
     "devices",
     "hosts",
     "workers",
     "validate_every",
     "validation_clips",
+    "false_alarms",
     "save_every",
     "log",
 )
-_CALIBRATION_CLIPS = 64
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
-
-Report = Callable[[int, float, Scores | None], None]  # step, loss, and scores after a validation
-
-
-class _Keeper(Callback):
-    """Saves the resume point, and at each validation the model."""
-
-    def __init__(self, task: Task, recipe: Recipe, folder: Path, report: Report) -> None:
-        self._task, self._recipe, self._folder, self._report = task, recipe, folder, report
-        clips = recipe.training.validation_clips
-        held_out = open_source(recipe, "validation").examples(np.random.default_rng(0), task.frames)
-        self._validation = Validation(task.network, task.source.classes, held_out, clips)
-        seen = task.source.examples(np.random.default_rng(0), task.frames)
-        self.training_features = features_of(task.network, list(islice(seen, min(_CALIBRATION_CLIPS, clips))))
-
-    def on_train_batch_end(
-        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
-    ) -> None:
-        step, settings, loss = trainer.global_step, self._recipe.training, float(outputs["loss"])
-        if not np.isfinite(loss) and settings.precision != "16-mixed":  # whose scaler skips such steps
-            raise SettingsError(f"training diverged at step {step}; lower training.learning_rate")
-        validating = step == settings.steps or step % settings.validate_every == 0
-        # The model comes first, so that a run which is killed in between does not pass for finished.
-        scores = self._validate(trainer) if validating and trainer.is_global_zero else None
-        if validating or step % settings.save_every == 0:
-            trainer.save_checkpoint(self._folder / _RESUME_NAME)
-        if trainer.is_global_zero:
-            self._report(step, loss, scores)
-
-    def _validate(self, trainer: Trainer) -> Scores:
-        network = self._task.network.eval()
-        scores, decoding = self._validation.run(network)
-        measured = {name: value for name, value in asdict(scores).items() if value is not None}
-        info = CheckpointInfo(
-            network=self._recipe.network,
-            classes=tuple(self._task.source.classes),
-            decoding=decoding,
-            input_ranges=measure_ranges(network, (batch.to(self._task.device) for batch in self.training_features)),
-            origin={
-                "trained_by": f"seld-edge {version('seld-edge')}",
-                "steps": trainer.global_step,
-                "validation": measured,
-            },
-        )
-        Checkpoint(network, info).save(self._folder / MODEL_NAME)
-        network.train()
-        for logger in trainer.loggers:
-            logger.log_metrics(measured, trainer.global_step)
-        return scores
 
 
 class _AtomicFiles(TorchCheckpointIO):
@@ -108,11 +52,11 @@ def _claim(folder: Path, recipe: Recipe) -> None:
     for free in _FREE_ON_RESUME:
         del settings["training"][free]
     identity = msgspec.json.format(msgspec.json.encode(settings))
-    occupied = (folder / MODEL_NAME).exists() or (folder / _RESUME_NAME).exists()
+    occupied = (folder / MODEL_NAME).exists() or (folder / RESUME_NAME).exists()
     if occupied and not (marker.exists() and marker.read_bytes() == identity):
         raise SettingsError(f"{folder}: holds a run of another recipe; choose another --output")
-    if occupied and not (folder / _RESUME_NAME).exists():
-        raise SettingsError(f"{folder}: holds a model but no {_RESUME_NAME} to go on from; choose another --output")
+    if occupied and not (folder / RESUME_NAME).exists():
+        raise SettingsError(f"{folder}: holds a model but no {RESUME_NAME} to go on from; choose another --output")
     with replacing(marker) as scratch:
         scratch.write_bytes(identity)
 
@@ -135,15 +79,19 @@ def train(recipe: Recipe, folder: Path, report: Report) -> Path | None:
     """Train, or go on from where a run in `folder` stopped. The first process returns the checkpoint's path."""
     settings = recipe.training
     source = open_source(recipe, "train")
-    _claim(folder, recipe)
     _keep_freed_memory()
     torch.set_num_threads(max(1, torch.get_num_threads() // settings.devices - settings.workers))
     logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
+    teacher = Teacher(settings.start_from, source.classes) if settings.start_from else None
     seed_everything(settings.seed, verbose=False)
-    task = Task(recipe.network.build(len(source.classes)), source, settings)
-    keeper = _Keeper(task, recipe, folder, report)
-    task.network.fit_scaler(keeper.training_features)
-    resume = folder / _RESUME_NAME
+    task = Task(recipe.network.build(len(source.classes)), source, settings, teacher)
+    if teacher:
+        teacher.hand_over(task.network)
+    _claim(folder, recipe)
+    validation = Validation(task.network, recipe, source, task.frames, teacher)
+    if not teacher:
+        task.network.fit_scaler(validation.training_features)
+    resume = folder / RESUME_NAME
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")
         trainer = Trainer(
@@ -154,7 +102,7 @@ def train(recipe: Recipe, folder: Path, report: Report) -> Path | None:
             precision=_fastest_precision() if settings.precision == "auto" else settings.precision,
             max_steps=settings.steps,
             gradient_clip_val=5.0,
-            callbacks=[keeper],
+            callbacks=[Keeper(task, validation, folder, report)],
             plugins=[_AtomicFiles()],
             logger=(CSVLogger if settings.log == "csv" else TensorBoardLogger)(folder, name="logs"),
             enable_checkpointing=False,

@@ -1,6 +1,8 @@
-"""Scoring a network on held-out clips through the runtime's own tracker, and choosing its decoding."""
+"""Scoring a network on held-out clips through the runtime's own tracker, and making a checkpoint of it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from importlib.metadata import version
 from itertools import islice
 
 import numpy as np
@@ -8,63 +10,126 @@ import torch
 from msgspec.structs import replace
 from torch import Tensor
 
-from seld.conventions import FRAME_SAMPLES, Floats
+from seld.conventions import FRAME_SAMPLES
 from seld.model.info import Decoding
+from seld.scoring.counting import Count
 from seld.scoring.labels import Labels
-from seld.scoring.matching import match
-from seld.scoring.metrics import Scores, score
-from seld.tracking.results import Frame
-from seld.tracking.tracker import Tracker
+from seld.scoring.metrics import Scores, summarize
+from seld_train.calibration import measure_ranges
+from seld_train.checkpoint import Checkpoint, CheckpointInfo
 from seld_train.data.example import Example
 from seld_train.data.loading import to_tensors
+from seld_train.data.sources import Source, open_negatives, open_source
+from seld_train.fitting.decoding import (
+    SUSTAIN,
+    Outputs,
+    best_thresholds,
+    decode,
+    spread_scale,
+    tally,
+    usual_peak,
+    waking_scores,
+)
+from seld_train.fitting.history import History
+from seld_train.fitting.inheriting import Teacher
 from seld_train.networks.base import Network
 from seld_train.networks.memory import Memory
+from seld_train.recipe import Recipe
 
-_THRESHOLDS = (0.7, 0.6, 0.5, 0.4, 0.3)
-_SUSTAIN = 0.5
 _BATCH = 8
+_CALIBRATION_CLIPS = 64
 
 
-def features_of(network: Network, examples: Sequence[Example]) -> list[Tensor]:
-    """Batches of features, with the silence after each clip that flushes its last frames out."""
+def features_of(network: Network, examples: Sequence[Example]) -> Tensor:
+    """A batch of features, with the silence after each clip that flushes its last frames out."""
     after = ((0, network.look_ahead * FRAME_SAMPLES), (0, 0))
-    maps = [to_tensors(each._replace(audio=np.pad(each.audio, after)), network.features).inputs for each in examples]
-    return list(torch.stack(maps).split(_BATCH))
+    return torch.stack(
+        [to_tensors(each._replace(audio=np.pad(each.audio, after)), network.features).inputs for each in examples]
+    )
+
+
+class _Clips:
+    """The first examples of a source, as batches of features."""
+
+    def __init__(self, network: Network, source: Source, frames: int, count: int) -> None:
+        self.features: list[Tensor] = []
+        self.references: list[Labels] = []
+        examples: Iterator[Example] = islice(source.examples(np.random.default_rng(0), frames), count)
+        while batch := list(islice(examples, _BATCH)):
+            self.features.append(features_of(network, batch))
+            self.references += [example.labels() for example in batch]
+
+    @torch.no_grad()
+    def outputs(self, network: Network) -> list[Outputs]:
+        device = next(network.parameters()).device
+        outputs: list[Outputs] = []
+        for features in self.features:
+            results = network.infer(features.to(device), Memory()).from_frame(network.look_ahead).results()
+            outputs += zip(*(result.cpu().numpy() for result in results), strict=True)
+        return outputs
 
 
 class Validation:
-    def __init__(self, network: Network, classes: Sequence[str], examples: Iterator[Example], clips: int) -> None:
-        self._classes = classes
-        self._features: list[Tensor] = []
-        self._references: list[Labels] = []
-        examples = islice(examples, clips)
-        while batch := list(islice(examples, _BATCH)):
-            self._features += features_of(network, batch)
-            self._references += [example.labels() for example in batch]
+    def __init__(self, network: Network, recipe: Recipe, seen: Source, frames: int, teacher: Teacher | None) -> None:
+        self._recipe, self._classes = recipe, seen.classes
+        self._teacher = teacher if recipe.training.rehearse else None
+        count, self._false_alarms = recipe.training.validation_clips, recipe.training.false_alarms
+        self._held_out = _Clips(network, open_source(recipe, "validation"), frames, count)
+        self._negatives = None if self._false_alarms is None else _Clips(network, open_negatives(recipe), frames, count)
+        self.training_features = _Clips(network, seen, frames, min(_CALIBRATION_CLIPS, count)).features
+        self._present = sorted({int(index) for labels in self._held_out.references for index in labels.classes})
 
-    @torch.no_grad()
-    def run(self, network: Network) -> tuple[Scores, Decoding]:
-        """The best scores of an evaluating network, and the decoding that gives them."""
+    def run(self, network: Network, step: int, history: History) -> tuple[Scores, Checkpoint]:
+        """Score an evaluating network at its best thresholds."""
+        references, outputs = self._held_out.references, self._held_out.outputs(network)
+        decoding = self._decoding(network, outputs)
+        # Clips are too short to tell how often a stream is awake, so they are scored as if it were.
+        clips = [decode(clip, replace(decoding, waking=None)) for clip in outputs]
+        counts = tally(references, clips, len(self._classes))
+        by_class = {self._classes[index]: summarize(counts[:, [index]]) for index in self._present}
+        if self._teacher:  # a rehearsed class has no clip to be scored on
+            counts[: Count.ERRORS, np.setdiff1d(range(len(self._classes)), self._present)] = 0
+        scores = summarize(counts)
         device = next(network.parameters()).device
-        outputs: list[tuple[Floats, ...]] = []
-        for features in self._features:
-            results = network.infer(features.to(device), Memory()).from_frame(network.look_ahead).results()
-            arrays = (result.cpu().numpy() for result in results)
-            outputs += zip(*arrays, strict=True)
-        trials = []
-        for threshold in _THRESHOLDS:
-            decoding = Decoding((threshold,) * len(self._classes), _SUSTAIN)
-            clips = [Tracker(self._classes, decoding).update(clip, [True] * len(clip[0])) for clip in outputs]
-            pairs = zip(self._references, map(Labels.from_frames, clips), strict=True)
-            trials.append((score(pairs, len(self._classes)), decoding, clips))
-        scores, decoding, clips = max(trials, key=lambda trial: trial[0].F or 0)
-        return scores, replace(decoding, spread_scale=self._spread_scale(clips))
+        ranges = measure_ranges(network, (batch.to(device) for batch in self.training_features))
+        scale: float | None = spread_scale(references, clips)
+        history.curve.append((step, round(history.seconds / 60, 2), scores.F))
+        origin = {
+            "trained_by": f"seld-edge {version('seld-edge')}",
+            "steps": step,
+            "curve": list(history.curve),
+            "waiting_for_data": round(history.waiting / history.seconds, 3),
+            "validation": {name: value for name, value in asdict(scores).items() if value is not None},
+            "by_class": {name: {"F": own.F, "LE": own.LE, "LR": own.LR} for name, own in by_class.items()},
+        }
+        if self._teacher:  # most of what it knows was not heard here
+            ranges = {name: max(peak, self._teacher.info.input_ranges.get(name, 0)) for name, peak in ranges.items()}
+            scale = self._teacher.info.decoding.spread_scale or scale
+        info = CheckpointInfo(
+            network=self._recipe.network,
+            classes=tuple(self._classes),
+            decoding=replace(decoding, spread_scale=scale),
+            input_ranges=ranges,
+            origin=origin,
+        )
+        return scores, Checkpoint(network, info)
 
-    def _spread_scale(self, clips: list[list[Frame]]) -> float:
-        """The factor that makes `spread` hold 90% of the matched directions."""
-        ratios: list[float] = []
-        for reference, frames in zip(self._references, clips, strict=True):
-            matches = match(reference, Labels.from_frames(frames))
-            spreads = np.array([found.spread for frame in frames for found in frame.detections])
-            ratios.extend(matches.angle / spreads[matches.prediction_row])
-        return max(1e-3, float(np.quantile(ratios, 0.9))) if ratios else 1.0
+    def _decoding(self, network: Network, outputs: list[Outputs]) -> Decoding:
+        """A rehearsed class keeps the waking score that it had and, if no clip holds it, its threshold."""
+        thresholds = best_thresholds(self._held_out.references, outputs)
+        waking = list(thresholds)
+        kept = self._teacher.kept if self._teacher else {}
+        learned = [index for index in range(len(thresholds)) if index not in kept]
+        if self._negatives and self._false_alarms is not None and learned:
+            scores = waking_scores(self._negatives.outputs(network), learned, self._false_alarms)
+            for index, score in zip(learned, scores, strict=True):
+                if self._teacher:  # a class that was only just learned is less sure, and must still be found alone
+                    score = min(score, usual_peak(self._held_out.references, outputs, index))
+                waking[index] = max(score, thresholds[index])
+        if self._teacher:
+            before = self._teacher.info.decoding
+            for index, earlier in kept.items():
+                waking[index] = (before.waking or before.thresholds)[earlier]
+                if index not in self._present:
+                    thresholds[index] = before.thresholds[earlier]
+        return Decoding(tuple(thresholds), SUSTAIN, waking=None if waking == thresholds else tuple(waking))

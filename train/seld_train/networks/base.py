@@ -30,9 +30,10 @@ class Tracks(NamedTuple):
         """The outputs of a model file, in order."""
         return [self.scores, self.direction, self.variance, *([] if self.distance is None else [self.distance])]
 
-    def from_frame(self, first: int) -> "Tracks":
-        scores, direction, variance, *distance = (result[:, first:] for result in self.results())
-        return Tracks(scores, direction, variance, {name: raw[:, first:] for name, raw in self.raw.items()}, *distance)
+    def from_frame(self, first: int, examples: Tensor | slice = slice(None)) -> "Tracks":
+        scores, direction, variance, *distance = (result[examples, first:] for result in self.results())
+        raw = {name: values[examples, first:] for name, values in self.raw.items()}
+        return Tracks(scores, direction, variance, raw, *distance)
 
 
 class Network(nn.Module):
@@ -48,6 +49,8 @@ class Network(nn.Module):
     look_ahead = 0
     window: int | None = None  # frames
     has_distance = False
+    head_layers: Sequence[str]  # all that follows the trunk
+    class_layers: Sequence[str] = ()  # those whose first outputs are the classes' logits, where classes can be added
     embedding_size = 0  # of raw["embedding"], from which training also learns to name interference
 
     def forward(self, audio: Tensor, memory: Memory) -> Tracks:
@@ -78,6 +81,12 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True, tag_field="name"
 def constant_variance(direction: Tensor) -> Tensor:
     """For a network with no covariance: one angle for every direction, which validation then scales."""
     return torch.sum(direction * direction, -1, keepdim=True) * 0.01
+
+
+def count_parameters(network: Network) -> dict[Literal["trunk", "heads"], int]:
+    sizes = [(name.partition(".")[0], weight.numel()) for name, weight in network.named_parameters()]
+    heads = sum(size for layer, size in sizes if layer in network.head_layers)
+    return {"trunk": sum(size for _, size in sizes) - heads, "heads": heads}
 
 
 def weighted_layers(network: Network) -> dict[str, nn.Conv2d | nn.Linear]:

@@ -58,6 +58,7 @@ class PldisetEdge(Network):
     """
 
     objective = "filtered"
+    head_layers = ("generate_tracks", "transformers", "output")
 
     def __init__(self, settings: EdgeSettings, classes: int) -> None:
         super().__init__()
@@ -80,6 +81,7 @@ class PldisetEdge(Network):
         # Class logits, a query over the bins, a bias for each band, log precision, forgetting.
         self.answer_sizes = [classes, CHANNELS + channels[0], BANDS, 1, 1]
         self.output = branches(lambda: _output_branch(width, self.answer_sizes))
+        self.class_layers = [name for name, layer in self.named_modules() if isinstance(layer, _Answer)]
         self.embedding_size = trunk_size + width
 
     def infer(self, features: Tensor, memory: Memory) -> Tracks:
@@ -100,7 +102,7 @@ class PldisetEdge(Network):
             # The observation is the pooled vector's direction; a longer vector is a more precise one.
             length = torch.linalg.vector_norm(pooled, dim=-1, keepdim=True)
             evidence = torch.cat([pooled, length], -1) * log_precision.clamp(max=9).exp()
-            log_retention = -_LEAST_FORGETTING - nn.functional.softplus(forgetting)
+            log_retention = -_LEAST_FORGETTING - (forgetting.clamp(max=30).exp() + 1).log()
             mean, variance = filter_directions(evidence.transpose(1, 2), log_retention.transpose(1, 2), memory)
         raw = {"logits": logits, "embedding": torch.cat([trunk, tracks.mean(2)], -1)}
         return Tracks(logits.sigmoid(), mean.transpose(1, 2), variance.transpose(1, 2), raw)
@@ -112,19 +114,23 @@ class PldisetEdge(Network):
         return loudest
 
     def _pool(self, keys: Tensor, query: Tensor, band_bias: Tensor, memory: Memory) -> Tensor:
-        """Each track's weighted mean of `keys` over the bins of a frame."""
+        """Each track's weighted mean of W and the intensity over the bins of a frame."""
         batch, frames, tracks, _ = query.shape
-        bins = keys.permute(0, 2, 3, 1).reshape(batch, frames, HOPS_PER_FRAME * BANDS, -1)
+        bins = keys.reshape(batch, -1, frames, HOPS_PER_FRAME * BANDS).transpose(1, 2)
         if self.look_ahead == 2:  # one frame of hindsight for the weights, one of foresight for the filter
             bins = memory.extend(bins, 1, dim=1)[:, :-1].contiguous()
-        affinity = (query @ bins.transpose(2, 3)).unflatten(3, (HOPS_PER_FRAME, BANDS)) + band_bias.unsqueeze(3)
-        pooled: Tensor = affinity.reshape(batch, frames, tracks, -1).softmax(-1) @ bins
+        affinity = (query @ bins).unflatten(3, (HOPS_PER_FRAME, BANDS)) + band_bias.unsqueeze(3)
+        pooled: Tensor = affinity.reshape(batch, frames, tracks, -1).softmax(-1) @ bins[:, :, :CHANNELS].mT
         return pooled
+
+
+class _Answer(nn.Linear):
+    """The last layer of an output branch."""
 
 
 def _output_branch(width: int, sizes: list[int]) -> nn.Module:
     """Starts with silent tracks, even weights and a filter that remembers a few frames."""
-    layer = nn.Linear(2 * width, sum(sizes))
+    layer = _Answer(2 * width, sum(sizes))
     with torch.no_grad():
         layer.weight *= 0.3
         for bias, value in zip(layer.bias.split(sizes), (-4.0, 0.0, 0.0, 3.0, -1.0), strict=True):

@@ -21,6 +21,7 @@ class ConvSpectrum(nn.Module):
 
     kernel: Tensor
     combine: Tensor
+    window: Tensor
 
     def __init__(self, window: Floats, hop: int, highest_hz: float) -> None:
         super().__init__()
@@ -43,7 +44,7 @@ class ConvSpectrum(nn.Module):
         second = np.exp(-2j * np.pi * np.outer(k2[wanted], k2) / self.phases)
         to_real, to_imaginary = (np.stack([second.real, -second.imag], 2), np.stack([second.imag, second.real], 2))
         combine = np.concatenate([to_real, to_imaginary]).reshape(-1, 2 * self.phases)
-        for name, table in {"kernel": kernel, "combine": combine}.items():
+        for name, table in {"kernel": kernel, "combine": combine, "window": window}.items():
             self.register_buffer(name, torch.tensor(table, dtype=torch.float32), persistent=False)
 
     def mel_matrix(self, bands: int, lowest_hz: float, highest_hz: float) -> Tensor:
@@ -62,19 +63,18 @@ class ConvSpectrum(nn.Module):
 
     def forward(self, audio: Tensor) -> Tensor:
         """(batch, whole hops of samples, channel) to (batch, frame, channel, real and imaginary, bin)."""
+        if self.training:  # equal powers and intensities, in half the time
+            pieces = audio.mT.contiguous().unfold(2, self.span, self.hop)[..., : self.size]
+            whole = torch.view_as_real(torch.fft.rfft(pieces * self.window)).permute(0, 2, 1, 4, 3)
+            return whole.gather(4, torch.from_numpy(self.bins).to(audio.device).expand(*whole.shape[:4], -1))
         batch = audio.shape[0]
         # The channels stay interleaved along time, so one dilated convolution serves all four.
-        hops = audio.reshape(batch, -1, self.hop // self.phases, self.phases, CHANNELS)
-        columns = hops.permute(0, 3, 2, 1, 4).reshape(batch, self.hop, -1)
+        # ONNX Runtime swaps two axes far faster than it permutes many, and TensorRT makes one kernel of either.
+        by_sample = audio.reshape(-1, self.hop, CHANNELS).mT.reshape(batch, -1, self.hop).mT
+        by_phase = torch.arange(self.hop, device=audio.device).view(-1, self.phases).T.flatten()
+        columns = by_sample.index_select(1, by_phase)
         partial = nn.functional.conv1d(columns, self.kernel, dilation=CHANNELS, groups=self.phases)
-        if self.training:  # equal results: PyTorch prefers one large product, and the engines many small ones
-            spectrum = (
-                (self.combine @ partial.view(batch, 2 * self.phases, -1))
-                .view(batch, -1, partial.shape[2])
-                .mT.contiguous()
-            )
-        else:
-            spectrum = self.combine @ partial.transpose(1, 2).reshape(-1, 2 * self.phases, self.rows)
+        spectrum = self.combine @ partial.transpose(1, 2).reshape(-1, 2 * self.phases, self.rows)
         return spectrum.reshape(batch, -1, CHANNELS, 2, len(self.bins))
 
 

@@ -42,10 +42,11 @@ class TrackAttention(nn.Module):
     def _bias(self, frames: int, tracks: int) -> Tensor:
         """(frame * track * head, frame * track) for queries and keys; keys start `context` frames earlier."""
         device = self.own_track.device
-        age = torch.arange(frames, device=device)[:, None, None] - torch.arange(-self.context, frames, device=device)
+        key_frames = torch.arange(-self.context, frames, device=device)[:, None].expand(-1, tracks).flatten()
+        age = torch.arange(frames, device=device)[:, None, None] - key_frames
         by_age = torch.where((age >= 0) & (age <= self.context), -self.log_recency.exp()[:, None] * age, -1e4)
-        by_track = self.own_track[:, None] * torch.eye(tracks, device=device)[:, None]
-        bias = by_age[:, None, :, :, None] + by_track[None, :, :, None, :]
+        same_track = torch.eye(tracks, device=device)[:, None, None].expand(-1, -1, self.context + frames, -1)
+        bias = by_age[:, None] + self.own_track[:, None] * same_track.flatten(2)
         return bias.reshape(frames * tracks * self.heads, -1)
 
     def forward(self, tracks: Tensor, memory: Memory) -> Tensor:

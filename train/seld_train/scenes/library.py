@@ -1,6 +1,7 @@
 """Folders of clips, split so that one recording never serves both training and validation."""
 
 import csv
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,10 +11,11 @@ from cachetools import LRUCache, cached
 from seld.arrays.catalogue import Array, find_array
 from seld.audio.files import AudioFile, find_audio
 from seld.conventions import Floats
+from seld.demo.sounds import GENERATORS, Formula
 from seld.errors import AudioError, SettingsError
 from seld_train.data.splitting import Split, select
 from seld_train.scenes.measured import MeasuredRoom, find_rooms
-from seld_train.scenes.settings import SceneSettings
+from seld_train.scenes.settings import Folders, SceneSettings
 
 _LONGEST_CLIP_SECONDS = 60
 _CACHED_BYTES = 512 << 20
@@ -31,7 +33,7 @@ def read_clip(path: Path) -> tuple[Floats, int]:
         return mono[audible[0] : audible[-1] + 1].copy(), file.sample_rate
 
 
-def _sources(root: Path) -> dict[Path, str]:
+def read_sources(root: Path) -> dict[Path, str]:
     """Which recording each clip was cut from, by a credits.csv in `root` or beside it."""
     for table in (root / "credits.csv", root.parent / "credits.csv"):
         if table.is_file():
@@ -42,22 +44,26 @@ def _sources(root: Path) -> dict[Path, str]:
     return {}
 
 
-def _groups(folder: str | None, held_out: float, split: Split) -> dict[str, list[Path]]:
-    """Clips by the first folder under `folder`; loose clips are under the name ''."""
-    if folder is None:
-        return {}
+def _groups(folders: Folders, held_out: float, split: Split) -> dict[str, list[Path]]:
+    """Each folder is split by itself, so that adding one moves no clip between training and validation."""
+    groups: dict[str, list[Path]] = {}
+    for folder in [folders] if isinstance(folders, str) else folders:
+        for name, sources in _find_clips(folder).items():
+            groups.setdefault(name, []).extend(select(sources, held_out, split))
+    return groups
+
+
+def _find_clips(folder: str) -> dict[str, dict[Path, str]]:
+    """Clips and their sources, by the first folder under `folder`; loose clips are under the name ''."""
     root = Path(folder).resolve()
     if not root.is_dir():
         raise SettingsError(f"{folder}: no such folder")
-    groups: dict[str, list[Path]] = {}
+    sources = read_sources(root)
+    groups: dict[str, dict[Path, str]] = {}
     for clip in find_audio(root):
         AudioFile(clip).close()  # a bad file stops the run now, not hours in
-        groups.setdefault("".join(clip.relative_to(root).parent.parts[:1]), []).append(clip)
-    sources = _sources(root)
-    return {
-        name: select({clip: sources.get(clip, clip.name) for clip in clips}, held_out, split)
-        for name, clips in groups.items()
-    }
+        groups.setdefault("".join(clip.relative_to(root).parent.parts[:1]), {})[clip] = sources.get(clip, clip.name)
+    return groups
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,17 @@ class Library:
     background: list[Path]
     rooms: list[MeasuredRoom]
     arrays: list[Array]
+    formulas: dict[int, tuple[Formula, float]]  # by class, with the share of its sounds that they make
+
+    @property
+    def available(self) -> list[int]:
+        """The classes that can be played."""
+        return [index for index, clips in enumerate(self.events) if clips or self.formulas.get(index, (0, 0))[1] == 1]
+
+    @classmethod
+    def of_formulas(cls, formulas: Sequence[Formula]) -> "Library":
+        always = {index: (formula, 1.0) for index, formula in enumerate(formulas)}
+        return cls([""] * len(formulas), [[] for _ in formulas], [], [], [], [], always)
 
     @classmethod
     def scan(
@@ -82,6 +99,8 @@ class Library:
         classes = classes or sorted(events.keys() - {""})
         if not classes:
             raise SettingsError(f"{settings.events}: needs a folder of audio files for each class")
+        if unknown := settings.weights.keys() - set(classes):
+            raise SettingsError(f"scenes.weights names '{min(unknown)}', which is not among the classes")
         missing = [name for name in classes if name not in events]
         if missing and (every_class or missing == classes):
             raise SettingsError(f"{settings.events}: no folder of audio files for the class '{missing[0]}'")
@@ -92,6 +111,11 @@ class Library:
             [clip for clips in background.values() for clip in clips],
             find_rooms(settings.responses, settings.held_out, split),
             [find_array(name) for name in settings.arrays],
+            {
+                index: (GENERATORS[name], settings.generated[name])
+                for index, name in enumerate(classes)
+                if name in settings.generated
+            },
         )
         if not all(array.positions for array in library.arrays):
             raise SettingsError("only arrays of capsules can be simulated; scenes are AmbiX without one")

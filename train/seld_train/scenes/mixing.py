@@ -56,16 +56,28 @@ def _length(stem: Stem) -> int:
     return len(stem.active) - int(stem.active[::-1].argmax())
 
 
+def _cast(rng: Generator, stems: list[Stem], settings: SceneSettings) -> tuple[list[Stem], int]:
+    """The stems that a scene plays, and how many at once."""
+    kinds = [stem.kind for stem in stems]
+    repeated = [kind for kind in kinds if kinds.count(kind) > 1]
+    if repeated and settings.one_class and rng.random() < settings.one_class:
+        kind = rng.choice(repeated)
+        return [stem for stem in stems if stem.kind == kind], min(2, settings.overlap)
+    return stems, int(rng.integers(settings.overlap)) + 1
+
+
 def mix_scene(rng: Generator, stage: Stage, library: Library, settings: SceneSettings, frames: int) -> Example:
     mix = _Mix(rng, frames, settings.overlap, library, stage)
     level = rng.uniform(*settings.level_db)
-    cast = rng.permutation(len(stage.events))
+    quiet = rng.random() < settings.quiet
+    stems, tracks = (stage.interference, 1) if quiet else _cast(rng, stage.events, settings)
+    cast = rng.permutation(len(stems))
     played = 0
-    for track in range(0 if rng.random() < 0.07 else rng.integers(settings.overlap) + 1):
+    for track in range(tracks):
         start = int(rng.integers(-10, min(25, frames // 2)))
-        while start < frames:
-            stem = stage.events[cast[played % len(cast)]]
-            mix.add(stem, start, level + rng.uniform(-7, 7), track)
+        while stems and start < frames:
+            stem = stems[cast[played % len(cast)]]
+            mix.add(stem, start, level + rng.uniform(-7, 7), None if quiet else track)
             start += _length(stem) + int(rng.integers(3, 25))
             played += 1
     if stage.interference:

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from seld.conventions import CHANNELS, FRAME_SAMPLES, SAMPLE_RATE, Floats, normalized, plane_wave_gains
-from seld.demo.sounds import GENERATORS
 from seld.scoring.activity import active_frames
 from seld_train.scenes.library import Library
 from seld_train.scenes.measured import MeasuredRoom
@@ -45,8 +44,8 @@ class Stage:
         receiver = None
         if library.arrays and rng.random() < settings.through_arrays:
             receiver = Receiver(rng, library.arrays[rng.integers(len(library.arrays))], encoded=not raw)
-        available = [index for index, clips in enumerate(library.events) if clips]
-        kinds = rng.choice(available, events)
+        weights = np.array([settings.weights.get(library.classes[index], 1.0) for index in library.available])
+        kinds = rng.choice(library.available, events, p=weights / weights.sum() if settings.weights else None)
         for index in np.flatnonzero(rng.random(events - 1) < settings.same_class):
             kinds[index + 1] = kinds[index]
         if library.interference:
@@ -60,9 +59,9 @@ class Stage:
 
 def _dry(rng: Generator, library: Library, settings: SceneSettings, kind: int) -> Floats:
     seconds = rng.uniform(*_EVENT_SECONDS)
-    name = library.classes[kind] if kind < len(library.classes) else ""
-    if rng.random() < settings.generated.get(name, 0):
-        return GENERATORS[name](rng, seconds).astype(np.float32)
+    formula, share = library.formulas.get(kind, (None, 0))
+    if rng.random() < share and formula:
+        return formula(rng, seconds).astype(np.float32)
     clips = (library.events + library.interference)[kind]
     return reshaped(rng, excerpt(rng, clips[rng.integers(len(clips))], seconds, settings.speed))
 

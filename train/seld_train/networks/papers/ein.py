@@ -46,6 +46,7 @@ def _resnet18(channels: tuple[int, ...]) -> nn.Sequential:
 
 class Ein(Network):
     objective = "activity"
+    head_layers = ("classify", "locate", "activate")
 
     def __init__(self, settings: EinSettings, classes: int) -> None:
         super().__init__()

@@ -31,6 +31,7 @@ class Einv2Settings(TowerSettings, frozen=True, tag="einv2"):
 
 class Einv2(Network):
     objective = "regression"
+    head_layers = ("detection", "direction")
 
     def __init__(self, settings: Einv2Settings, classes: int) -> None:
         super().__init__()

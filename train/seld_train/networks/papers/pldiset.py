@@ -27,6 +27,16 @@ def _positions(frames: int, width: int) -> Tensor:
 
 class Pldiset(Network):
     objective = "regression"
+    head_layers = (
+        "generate_tracks",
+        "stitches",
+        "detection",
+        "direction",
+        "classify",
+        "observe",
+        "noise",
+        "observation_matrix",
+    )
     positions: Tensor
 
     def __init__(self, settings: PldisetSettings, classes: int) -> None:

@@ -27,6 +27,7 @@ class Seldnet(Network):
     """Each class has three vectors whose length is its activity. Each vector becomes a track of one class."""
 
     objective = "adpit"
+    head_layers = ("recurrent", "attentions", "norms", "output")
     own_class: Tensor
 
     def __init__(self, settings: SeldnetSettings, classes: int) -> None:

@@ -20,7 +20,7 @@ from seld_train.checkpoint import Checkpoint
 _CALIBRATION_CLIPS = 60
 
 
-def _check_targets(checkpoint: Path | None, output: Path, engine: Path | None) -> None:
+def check_targets(checkpoint: Path | None, output: Path, engine: Path | None) -> None:
     if output.suffix.lower() != ".onnx" or output.is_dir():
         raise SettingsError(f"{output}: --output must name a file that ends in .onnx")
     files = [path.resolve() for path in (checkpoint, output, engine) if path]
@@ -77,7 +77,7 @@ def main(
         engine = engine or output.with_suffix(".engine")
     elif engine:
         import_tensorrt()
-    _check_targets(checkpoint, output, engine)
+    check_targets(checkpoint, output, engine)
     source = Checkpoint.load(checkpoint)
     clips = sample_clips(calibration, _CALIBRATION_CLIPS) if calibration else None
     notice(f"exporting {source.info.network.name} in {precision.upper()}")
