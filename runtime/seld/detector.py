@@ -16,7 +16,7 @@ from seld.backends.base import BLOCK_FRAMES, Backend, BackendName
 from seld.backends.sliding import SlidingWindow
 from seld.conventions import FRAMES_PER_SECOND, SAMPLE_RATE
 from seld.errors import AudioError, SettingsError
-from seld.model.info import ModelInfo
+from seld.model.info import ModelInfo, Precision
 from seld.stream import Stream
 from seld.tracking.results import Event, Frame, events_in_order
 
@@ -48,7 +48,17 @@ class Detector:
     @property
     def description(self) -> str:
         """The model and the engine that runs it, for people."""
-        return f"{self.info.network} {self.info.precision.upper()} with {self._backend.description}"
+        finer = f" (multiplied in {self.executed.upper()})" if self.executed != self.info.precision else ""
+        return f"{self.info.network} {self.info.precision.upper()}{finer} with {self._backend.description}"
+
+    @property
+    def executed(self) -> Precision:
+        """The precision in which the back end multiplies by the weights, which may be finer than the file's."""
+        return self._backend.executed
+
+    def with_hop(self, hop: float) -> "Detector":
+        """The same open model, run every `hop` seconds."""
+        return Detector(self.info, self._backend, _hop_frames(self.info, hop), self.setup)
 
     def stream(self, sample_rate: float = SAMPLE_RATE, array: Array | None = None) -> Stream:
         """`array` is this stream's own, in place of the detector's."""

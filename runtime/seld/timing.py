@@ -25,9 +25,9 @@ class Latency(Struct, frozen=True):
         return cls(float(median), float(p99))
 
 
-def time_calls(call: Callable[[], object], seconds: float) -> list[float]:
+def time_calls(call: Callable[[], object], seconds: float, warm_up: int = _WARM_UP_CALLS) -> list[float]:
     """The duration of each call, made back to back for about `seconds`."""
-    for _ in range(_WARM_UP_CALLS):
+    for _ in range(warm_up):
         call()
     durations: list[float] = []
     deadline = time.perf_counter() + seconds

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, Protocol
 
 from seld.conventions import Floats
+from seld.model.info import Precision
 
 BackendName = Literal["auto", "tensorrt", "cpu"]
 BLOCK_FRAMES = 32  # the most in one step; attention costs the square of it
@@ -22,6 +23,7 @@ class Runner(Protocol):
 class Backend(Protocol):
     name: str
     description: str
+    executed: Precision
 
     def start(self) -> Runner:
         """A runner with a fresh state."""

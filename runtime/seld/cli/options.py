@@ -28,6 +28,7 @@ class Options(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     engine: str | None = None
     backend: BackendName = "auto"
     threads: int = 1
+    jobs: Annotated[int, Meta(ge=1, le=256)] | None = None
     hop: float | None = None
     classes: tuple[str, ...] | None = None
     thresholds: dict[str, float] = {}

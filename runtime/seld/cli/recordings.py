@@ -3,12 +3,13 @@
 import signal
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import seld
 from seld.arrays.catalogue import AMBIX
 from seld.audio.files import find_audio
+from seld.cli.ahead import frames_of_each
 from seld.cli.reporting import complain, progress
 from seld.conventions import SAMPLE_RATE
 from seld.errors import AudioError, SettingsError
@@ -29,19 +30,19 @@ def find_inputs(inputs: Iterable[Path]) -> list[Path]:
     return list(dict.fromkeys(path for paths in found for path in paths))
 
 
-def _process(detector: seld.Detector, paths: list[Path], writers: Writers, bar: bool) -> int:
+def _process(detector: seld.Detector, paths: list[Path], writers: Writers, bar: bool, jobs: int) -> int:
     failed = 0
-    with progress("listening", len(paths), bar) as show:
+    with progress("listening", len(paths), bar) as show, closing(frames_of_each(detector, paths, jobs)) as results:
 
-        def watched(done: int, path: Path) -> Iterator[Frame]:
-            for frame in detector.frames(path):
+        def watched(done: int, path: Path, frames: Iterator[Frame]) -> Iterator[Frame]:
+            for frame in frames:
                 if frame.index % _FRAMES_PER_UPDATE == 0:
                     show(done, f"{path.name} at {frame.time:.0f} s")
                 yield frame
 
-        for done, path in enumerate(paths):
+        for done, (path, frames) in enumerate(zip(paths, results, strict=True)):
             try:
-                writers.write(path, watched(done, path))
+                writers.write(path, watched(done, path, frames))
             except AudioError as error:
                 complain(error)
                 failed += 1
@@ -61,7 +62,7 @@ def _demo(detector: seld.Detector, writers: Writers | None) -> None:
         show_comparison(truths, frames)
 
 
-def run_inputs(detector: seld.Detector, paths: list[Path], destinations: Sequence[Destination]) -> int:
+def run_inputs(detector: seld.Detector, paths: list[Path], destinations: Sequence[Destination], jobs: int) -> int:
     """Write each input's results, or with no inputs the demo's. Returns how many failed."""
     if not paths and any(each.format == "picture" for each in destinations):
         raise SettingsError("a picture needs an input that is a file")
@@ -75,6 +76,6 @@ def run_inputs(detector: seld.Detector, paths: list[Path], destinations: Sequenc
         writers = Writers(destinations, detector.info, run)
         if not paths:
             _demo(detector, None if list(destinations) == [Destination("table")] else writers)
-        elif (failed := _process(detector, paths, writers, bar)) == len(paths):
+        elif (failed := _process(detector, paths, writers, bar, jobs)) == len(paths):
             raise _NothingToSaveError
     return failed

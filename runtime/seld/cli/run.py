@@ -1,5 +1,6 @@
 """seld-run."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Any, get_args
@@ -15,9 +16,16 @@ from seld.cli.reporting import Command, notice
 from seld.live.sources import PcmType
 from seld.outputs.destinations import Format, check_destinations, choose_destinations
 
+_MOST_USUAL_JOBS = 8
+
 
 def _choice(literal: Any) -> Any:
     return click.Choice(get_args(literal), case_sensitive=False)
+
+
+def _usual_jobs(detector: seld.Detector, threads: int) -> int:
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return min(max(1, cores // threads), _MOST_USUAL_JOBS) if detector.backend == "cpu" else 1
 
 
 def _load(options: Options) -> seld.Detector:
@@ -52,6 +60,7 @@ def _load(options: Options) -> seld.Detector:
 @click.option("--engine", metavar="FILE", help="The model's engine from seld-export.  [default: built and cached]")
 @click.option("--backend", type=_choice(BackendName), help="[default: auto]")
 @click.option("--threads", type=int, help="For the CPU back end.  [default: 1]")
+@click.option("--jobs", type=int, help="Files at once.  [default: on the CPU, one for each core up to 8]")
 @click.option("--hop", type=float, help="Seconds between runs of a windowed network.  [default: its window]")
 @click.option("--classes", metavar="A,B", help="Report only these.")
 @click.option("--threshold", metavar="[CLASS=]SCORE", multiple=True, help="The score that starts an event.")
@@ -89,7 +98,7 @@ def main(
             from seld.cli.listen import check_clap, listen
 
             return check_clap(detector, options, paths) if clap else listen(detector, options, paths, destinations)
-        failed = run_inputs(detector, paths, destinations)
+        failed = run_inputs(detector, paths, destinations, options.jobs or _usual_jobs(detector, options.threads))
         if demo or failed < len(paths):
             notice(f"ran {detector.description}")
     return 1 if failed else 0

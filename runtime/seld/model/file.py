@@ -22,7 +22,8 @@ def open_session(graph: bytes, threads: int, frames: int | None = None) -> onnxr
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = _FATAL_ONLY
-    # Otherwise INT8 weights are converted back to float in every step.
+    # Its integer kernels need more Q/DQ than TensorRT allows, so INT8 values are multiplied as floats.
+    # Without this, the weights would be converted again in every step.
     options.add_session_config_entry("session.disable_quant_qdq", "1")
     if frames is not None:
         options.add_free_dimension_override_by_name("frames", frames)
