@@ -5,7 +5,10 @@ DEV := .venv
 SOUNDS ?= ../shared/data
 SCENES ?= ../shared/data/scenes
 
-.PHONY: demo test test-gpu test-aarch64 bench soak starter accuracy
+SCORED = $(if $(wildcard $(SCENES)),--data $(SCENES))
+WORK := runs/starter
+
+.PHONY: demo test test-gpu test-aarch64 report bench bench-commands baseline soak starter study
 
 demo: $(RUNTIME)/ready
 	$(RUNTIME)/bin/seld-run --demo
@@ -26,27 +29,39 @@ test-gpu:
 test-aarch64: $(RUNTIME)/ready
 	tests/aarch64.sh $(RUNTIME)
 
+# The starter alone. It fails on less accuracy, or more size or layers, than the baseline has.
+report: $(DEV)/ready
+	$(DEV)/bin/seld-bench $(SCORED) --rival seldnet --rival einv2 --against benchmarks/baseline.json --output reports/starter
+
 bench: $(DEV)/ready
-	$(DEV)/bin/seld-bench --rival seldnet --rival einv2 --output reports/latency.json
-	$(DEV)/bin/pytest benchmarks --benchmark-columns=median,iqr,rounds
+	$(DEV)/bin/seld-bench $(SCORED) --rival seldnet --rival einv2 --networks --heads --seconds 0.6 --output reports/full
+	$(DEV)/bin/pytest benchmarks --benchmark-columns=median,iqr,rounds --benchmark-max-time=0.5
+
+bench-commands: $(DEV)/ready
+	$(DEV)/bin/seld-bench --rival none --commands --output reports/commands
+
+baseline: $(DEV)/ready
+	$(DEV)/bin/seld-bench --data $(SCENES) --rival none --output reports/baseline
+	cp reports/baseline/report.json benchmarks/baseline.json
 
 soak: $(DEV)/ready
 	$(DEV)/bin/python benchmarks/soak.py
 
-# Trains the bundled model again from $(SOUNDS)/sounds, and puts it in the packages. It resumes if stopped.
-starter: $(DEV)/ready
-	cd $(SOUNDS) && $(CURDIR)/$(DEV)/bin/seld-train starter --output $(CURDIR)/runs/starter
-	cp runs/starter/model.safetensors train/seld_train/starter.safetensors
+# These two train for hours on $(SOUNDS)/sounds, and resume if stopped.
+starter: $(WORK)/ready
+	cd $(WORK) && for recipe in edge starter; do $(CURDIR)/$(DEV)/bin/seld-train $$recipe --output $$recipe || exit; done
+	cp $(WORK)/starter/model.safetensors train/seld_train/starter.safetensors
 	$(DEV)/bin/seld-export --output runtime/seld/starter/starter.fp32.onnx
 	$(DEV)/bin/seld-export --fp16 --output runtime/seld/starter/starter.fp16.onnx
 	$(DEV)/bin/seld-export --int8 --output runtime/seld/starter/starter.int8.onnx
 
-accuracy: $(RUNTIME)/ready
-	for precision in fp32 fp16 int8; do \
-		$(RUNTIME)/bin/seld-run $(SCENES)/foa --model runtime/seld/starter/starter.$$precision.onnx \
-			--format dcase --output reports/$$precision \
-		&& $(RUNTIME)/bin/seld-eval $(SCENES)/metadata reports/$$precision || exit; \
-	done
+study: $(WORK)/ready
+	cd $(WORK) && $(CURDIR)/$(DEV)/bin/python -m seld_bench.study $(abspath $(SCENES)) $(addprefix --only ,$(ONLY))
+
+$(WORK)/ready: | $(DEV)/ready
+	$(DEV)/bin/seld-data fetch more-sounds --output $(WORK)/more-sounds
+	ln -sfn $(abspath $(SOUNDS))/sounds $(WORK)/sounds
+	touch $@
 
 $(RUNTIME)/ready: pyproject.toml
 	$(PYTHON) -m venv $(RUNTIME)

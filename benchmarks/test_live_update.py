@@ -9,6 +9,11 @@ from seld.timing import live_update
 from seld_bench.rivals import rival_updates
 
 
+@pytest.fixture(scope="module")
+def seldnet():
+    return rival_updates("seldnet")
+
+
 @pytest.mark.benchmark(group="one live update")
 @pytest.mark.parametrize("precision", ["fp32", "int8"])
 def test_starter_push(benchmark, precision):
@@ -16,8 +21,9 @@ def test_starter_push(benchmark, precision):
 
 
 @pytest.mark.benchmark(group="one live update")
-def test_seldnet_network_alone(benchmark):
-    assert benchmark(rival_updates("seldnet")["fp32"])[0].shape[1] == 50
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+def test_seldnet_network_alone(benchmark, seldnet, precision):
+    assert benchmark(seldnet[precision])[0].shape[1] == 50
 
 
 @pytest.mark.benchmark(group="12 s of audio")

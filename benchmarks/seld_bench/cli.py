@@ -1,101 +1,136 @@
 """seld-bench."""
 
-import re
-from collections.abc import Iterable, Sequence
-from importlib.metadata import version
+import platform
+import tempfile
+from collections.abc import Sequence
+from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from typing import get_args
 
 import click
 import msgspec
 
+from seld.backends.tensorrt.library import installed_package
 from seld.board.report import REPORT_FORMAT, BoardReport
 from seld.board.system import machine_name
-from seld.cli.reporting import Command, notice
+from seld.cli.reporting import Command, notice, progress
 from seld.files import replacing
 from seld.model.file import starter_model
 from seld.model.info import Precision, parse_header
-from seld.outputs.text import printable
-from seld_bench.measuring import Row, model_subjects, rival_subjects, time_together
+from seld_bench.commands import time_commands
+from seld_bench.comparing import compare
+from seld_bench.measuring import Pending, pending_rival, pending_rows, time_together
+from seld_bench.pages.sections import changes_section, sections
+from seld_bench.pages.writing import html, markdown
+from seld_bench.report import Report, Row, read_trained
 from seld_bench.rivals import RIVALS
+from seld_bench.subjects import Subject, head_subjects, paper_subjects, prepare
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
-def _escaped(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&]", r"\\\g<0>", printable(text))
+def _versions() -> dict[str, str]:
+    builder = packages_distributions().get(installed_package() or "", [])[:1]
+    return {"Python": platform.python_version()} | {
+        name: version(name) for name in ("seld-edge", "numpy", "onnxruntime", *builder)
+    }
 
 
-def _print_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    lines = [" | ".join(map(_escaped, cells)) for cells in (headings, ["---"] * len(headings), *rows)]
-    print(f"## {_escaped(title)}\n", *(f"| {line} |" for line in lines), "", sep="\n")
+def _model_subjects(models: Sequence[Path]) -> list[Subject]:
+    if not models:
+        return [Subject("model", "starter", starter_model(precision)) for precision in get_args(Precision)]
+    names = [path.name for path in models]
+    return [Subject("model", path.name if names.count(path.name) == 1 else str(path), path) for path in models]
 
 
-def _cells(row: Row, fastest: dict[str, float]) -> list[str]:
-    """Ratios compare like with like: the rivals run on the CPU only."""
-    ours = row.megabytes is not None
-    ratios = [f"{ms / row.latency.median_ms:.1f}x" if ours and row.backend == "cpu" else "" for ms in fastest.values()]
-    times = (f"{ms:.3f}" for ms in (row.latency.median_ms, row.latency.p99_ms))
-    name, size = (row.name, f"{row.megabytes:.2f}") if ours else (f"{row.name}, network alone", "")
-    return [name, row.precision, row.backend, size, *times, *ratios]
-
-
-def _print_board(report: BoardReport) -> None:
-    rows = [
-        [
-            each.precision,
-            each.backend,
-            *(f"{ms:.3f}" for ms in (each.latency.median_ms, each.latency.p99_ms)),
-            "not measured" if each.watts is None else f"{each.watts:.1f}",
-        ]
-        for each in report.measurements
-    ]
-    _print_table(f"Reported by {report.machine}", ["precision", "back end", "median ms", "p99 ms", "watts"], rows)
+def _measure(
+    subjects: list[Subject], rivals: Sequence[str], engines: Sequence[Path], data: Sequence[Path], seconds: float
+) -> list[Row]:
+    with progress("preparing", len(subjects)) as show:
+        sizes = prepare(subjects, show)
+    pending: list[Pending] = []
+    with progress("measuring", len(subjects)) as show:
+        for done, (subject, size) in enumerate(zip(subjects, sizes, strict=True)):
+            show(done, subject.name)
+            pending += pending_rows(subject, size, () if subject.untrained else engines, data)
+    pending += [row for name in RIVALS if name in rivals for row in pending_rival(name)]
+    notice(f"timing {len(pending)} rows; keep the machine idle")
+    return time_together(pending, seconds)
 
 
 @click.command(cls=Command)
 @click.argument("models", metavar="[MODEL]...", nargs=-1, type=_FILE)
+@click.option("--data", multiple=True, type=_FOLDER, help="A labelled folder to score each MODEL on.")
 @click.option("--rival", "rivals", multiple=True, type=click.Choice([*RIVALS, "none"]), default=["seldnet"])
+@click.option("--networks", is_flag=True, help="Add the papers' networks in every precision.")
+@click.option("--heads", is_flag=True, help="Add shared and per-track heads, for 2 to 6 tracks.")
+@click.option("--commands", is_flag=True, help="Add whole commands on small and large inputs.")
 @click.option("--engine", "engines", multiple=True, type=_FILE, help="An engine of the one MODEL, from either route.")
 @click.option("--board", "boards", multiple=True, type=_FILE, help="A report from seld-run --check, to include.")
-@click.option("--seconds", type=click.FloatRange(0.01, 600), default=3.0, help="Of timing, for each row.")
-@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="Also save the figures as JSON.")
+@click.option("--seconds", type=click.FloatRange(0.01, 600), default=1.5, help="Of live updates, for each row.")
+@click.option("--load", type=_FILE, help="Show this report.json, and measure nothing.")
+@click.option("--against", type=_FILE, help="An earlier report.json. Less accuracy, or more size or layers, fails.")
+@click.option(
+    "--output", type=click.Path(file_okay=False, path_type=Path), help="A folder for report.json, .md and .html."
+)
 def main(
     models: tuple[Path, ...],
+    data: tuple[Path, ...],
     rivals: tuple[str, ...],
+    networks: bool,
+    heads: bool,
+    commands: bool,
     engines: tuple[Path, ...],
     boards: tuple[Path, ...],
     seconds: float,
+    load: Path | None,
+    against: Path | None,
     output: Path | None,
-) -> None:
-    """Time one 100 ms update of each MODEL, by default the starter's, beside the papers' networks."""
+) -> int:
+    """Report the size, speed and accuracy of each MODEL, by default the starter's, beside the papers' networks."""
     if engines and len(models) != 1:
         raise click.UsageError("--engine needs exactly one MODEL: the file that was exported with it")
-    if output and (output.suffix.lower() != ".json" or output.resolve() in map(Path.resolve, boards)):
-        raise click.UsageError("--output must name a .json file that is not an input")
-    reports = [parse_header(path.read_bytes(), BoardReport, REPORT_FORMAT, path) for path in boards]
-    subjects = [
-        each for path in models or map(starter_model, get_args(Precision)) for each in model_subjects(path, engines)
-    ]
-    names = [name for name in RIVALS if name in rivals]
-    for name in names:
-        notice(f"preparing {name}")
-        subjects += rival_subjects(name)
-    rows = time_together(subjects, seconds)
-    fastest = {name: min(row.latency.median_ms for row in rows if row.name == name) for name in names}
-    machine = f"{machine_name()}, one thread, ONNX Runtime {version('onnxruntime')}"
-    headings = [
-        "model",
-        "precision",
-        "back end",
-        "MB",
-        "median ms",
-        "p99 ms",
-        *(f"faster than {name}" for name in names),
-    ]
-    _print_table(f"One live update on {machine}", headings, [_cells(row, fastest) for row in rows])
-    for report in reports:
-        _print_board(report)
+    if load and (models or data or networks or heads or commands):
+        raise click.UsageError("--load measures nothing; it goes with --against, --board and --output")
+    if len({folder.resolve().name for folder in data}) < len(data):
+        raise click.UsageError("each --data folder needs a name of its own")
     if output:
-        with replacing(output) as scratch:
-            scratch.write_bytes(msgspec.json.encode({"machine": machine, "rows": rows, "boards": reports}))
+        if (output / "report.json").resolve() in (path.resolve() for path in (*boards, against) if path):
+            raise click.UsageError("--output would replace an input; choose another folder")
+        output.mkdir(parents=True, exist_ok=True)
+    earlier = Report.read(against) if against else None
+    reported = [parse_header(path.read_bytes(), BoardReport, REPORT_FORMAT, path) for path in boards]
+    if load:
+        report = Report.read(load)
+    else:
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            subjects = (
+                _model_subjects(list(dict.fromkeys(models)))
+                + (paper_subjects(folder) if networks else [])
+                + (head_subjects(folder) if heads else [])
+            )
+            report = Report(
+                machine=machine_name(),
+                versions=_versions(),
+                rows=_measure(subjects, rivals, engines, data, seconds),
+                commands=time_commands(folder, notice) if commands else [],
+                trained=read_trained() if networks or heads else [],
+            )
+    report = msgspec.structs.replace(report, boards=report.boards + reported)
+    changes = compare(earlier, report) if earlier else []
+    tables = [*sections(report), *([changes_section(changes)] if earlier else [])]
+    if output:
+        pages = {
+            "json": msgspec.json.format(msgspec.json.encode(report).decode()),
+            "md": markdown(report, tables),
+            "html": html(report, tables),
+        }
+        for suffix, text in pages.items():
+            with replacing(output / f"report.{suffix}") as scratch:
+                scratch.write_text(text, encoding="utf-8")
+    print(markdown(report, tables), end="")
+    if regressed := [change for change in changes if change.regressed]:
+        notice(f"error: {len(regressed)} figures regressed, first {regressed[0].figure} of {regressed[0].subject}")
+    return 1 if regressed else 0

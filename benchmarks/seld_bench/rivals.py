@@ -11,16 +11,15 @@ from onnxruntime import quantization
 from torch import Tensor, nn
 
 from seld.conventions import Floats
+from seld_bench.subjects import PAPERS
 from seld_export.graph import trace
 from seld_export.precision import at_precision
 from seld_export.reference import demo_clips
 from seld_train.calibration import clip_features
-from seld_train.networks.base import Network, Settings
+from seld_train.networks.base import Network
 from seld_train.networks.memory import Memory
-from seld_train.networks.papers.einv2 import Einv2Settings
-from seld_train.networks.papers.seldnet import SeldnetSettings
 
-RIVALS: dict[str, tuple[Settings, int]] = {"seldnet": (SeldnetSettings(), 13), "einv2": (Einv2Settings(), 14)}
+RIVALS = ("seldnet", "einv2")
 
 
 class _NetworkAlone(nn.Module):
@@ -46,7 +45,7 @@ def rival_updates(name: str) -> dict[str, Callable[[], object]]:
 
     INT8 here is ONNX Runtime's own, with unsigned activations: not legal for TensorRT, but its fastest.
     """
-    settings, classes = RIVALS[name]
+    settings, classes = PAPERS[name]
     network = settings.build(classes).eval()
     features = clip_features(network, demo_clips()[:1])[0][:1].contiguous()
     network.fit_scaler([features])

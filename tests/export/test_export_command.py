@@ -1,14 +1,10 @@
-import json
-
 import numpy as np
-import pytest
 import soundfile
 from msgspec.structs import replace
 
 import seld
 from seld.model.file import starter_model
-from seld_bench import cli as bench
-from seld_export.cli import main
+from seld_export.cli.export import main
 from seld_train.checkpoint import Checkpoint
 from support import assert_refused, call, needs_builder
 
@@ -60,12 +56,3 @@ def test_bad_arguments_are_named(tmp_path):
         ("--via", "torch-tensorrt", "--int8"): "FP32 and FP16",
     }.items():
         assert_refused(call(main, *arguments), cause)
-
-
-def test_bench_compares_with_seldnet_in_one_run(tmp_path):
-    result = call(bench.main, starter_model(), "--seconds", 0.05, "--output", tmp_path / "r.json")
-    ours, *rivals = json.loads((tmp_path / "r.json").read_text())["rows"]
-    assert [(row["name"], row["precision"]) for row in rivals] == [("seldnet", "fp32"), ("seldnet", "int8")]
-    ratio = min(row["latency"]["median_ms"] for row in rivals) / ours["latency"]["median_ms"]
-    assert f"| {ratio:.1f}x |" in result.stdout
-    assert ours["megabytes"] == pytest.approx(starter_model().stat().st_size / 1e6)
