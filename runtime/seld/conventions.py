@@ -17,6 +17,7 @@ FRAME_SAMPLES = SAMPLE_RATE // FRAMES_PER_SECOND
 CHANNELS = 4
 DIPOLE_AXES = [1, 2, 0]  # the axis of channels 1 to 3
 AXIS_CHANNELS = [3, 1, 2]  # the channel of x, y and z
+DIFFUSE_GAINS = np.array([1, 3**-0.5, 3**-0.5, 3**-0.5], np.float32)
 
 
 def to_vectors(azimuth: ArrayLike, elevation: ArrayLike) -> Floats:

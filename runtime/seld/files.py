@@ -1,10 +1,21 @@
-"""Writing files so that a failure leaves the old one whole."""
+"""Finding files, and writing them so that a failure leaves the old one whole."""
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from pathlib import Path
+
+
+def find_files(folder: Path, suffixes: Set[str]) -> list[Path]:
+    """Those under a folder with one of the suffixes in any letter case, in order, without hidden ones."""
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in suffixes
+        and not path.is_dir()
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ import soundfile
 from seld.audio.samples import check_rate
 from seld.conventions import Floats
 from seld.errors import AudioError
+from seld.files import find_files
 
 STANDARD_INPUT = Path("-")
 SUFFIXES = frozenset(
@@ -23,15 +24,8 @@ _CUT_OGG = "lacks an end-of-stream bit"
 _PLACEHOLDER_SIZES = (range(0x7FFF_0000, 0x8000_1000), range(0xFFFF_0000, 0x1_0000_0000))  # written to pipes
 
 
-def find_audio(folder: Path, suffixes: Set[str] = SUFFIXES) -> list[Path]:
-    """The audio files under a folder, in order, without hidden ones."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in suffixes
-        and not path.is_dir()
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
+def find_audio(folder: Path) -> list[Path]:
+    return find_files(folder, SUFFIXES)
 
 
 def _is_real_size(size: str) -> bool:

@@ -1,18 +1,16 @@
 """Entry points of the commands that need an extra, which say so when it is missing."""
 
-import sys
 from functools import partial
 from importlib import import_module
 
-from seld.cli.reporting import notice
+from seld.cli.reporting import exit_for_extra
 
 
 def _start(module: str, extra: str) -> None:
     try:
         import_module(module).main()
     except ModuleNotFoundError as error:
-        notice(f"error: this needs the '{extra}' extra (no {error.name}); in a checkout: pip install '.[{extra}]'")
-        sys.exit(1)
+        exit_for_extra(extra, error)
 
 
 data = partial(_start, "seld_train.cli.data", "train")

@@ -29,6 +29,11 @@ def complain(error: Exception) -> None:
     notice("error: " + text.replace("\n", " ").replace("\t", ""))
 
 
+def exit_for_extra(extra: str, error: ModuleNotFoundError) -> NoReturn:
+    notice(f"error: this needs the '{extra}' extra (no {error.name}); in a checkout: pip install '.[{extra}]'")
+    sys.exit(1)
+
+
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         notice(record.getMessage())
@@ -57,8 +62,7 @@ class Command(click.Command):
         except ModuleNotFoundError as error:
             if error.name not in _LIVE_PACKAGES:
                 raise
-            notice(f"error: this needs the 'live' extra (no {error.name}); in a checkout: pip install '.[live]'")
-            sys.exit(1)
+            exit_for_extra("live", error)
         except click.Abort:
             sys.exit(_INTERRUPTED)
 

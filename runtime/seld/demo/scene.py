@@ -6,6 +6,7 @@ import numpy as np
 
 from seld.conventions import (
     CHANNELS,
+    DIFFUSE_GAINS,
     FRAME_SAMPLES,
     FRAMES_PER_SECOND,
     SAMPLE_RATE,
@@ -54,10 +55,9 @@ def render_demo(seed: int = 1) -> tuple[Floats, list[Truth]]:
         direct[span] += dry[:, None] * plane_wave_gains(to_vectors(cue.azimuth_at(span / SAMPLE_RATE), cue.elevation))
         end = cue.start + float(heard[-1] + 1) / FRAMES_PER_SECOND
         truths.append(Truth(cue.label, cue.start, end, cue.azimuth, cue.elevation, cue.degrees_per_second))
-    diffuse = np.array([1, 3**-0.5, 3**-0.5, 3**-0.5])
     time = np.arange(round(_DECAY_SECONDS * SAMPLE_RATE))[:, None] / SAMPLE_RATE
     tail = rng.standard_normal((len(time), CHANNELS)) * 1e-3 ** (time / _DECAY_SECONDS) * (time > 0.01)
-    tail *= 0.3 * diffuse / np.linalg.norm(tail, axis=0)
+    tail *= 0.3 * DIFFUSE_GAINS / np.linalg.norm(tail, axis=0)
     echoes = np.fft.irfft(np.fft.rfft(direct[:, :1], axis=0) * np.fft.rfft(tail, samples, axis=0), axis=0)
-    noise = 1e-3 * diffuse * rng.standard_normal(direct.shape)
+    noise = 1e-3 * DIFFUSE_GAINS * rng.standard_normal(direct.shape)
     return (direct + echoes + noise).astype(np.float32), truths

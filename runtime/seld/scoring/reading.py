@@ -6,6 +6,7 @@ import numpy as np
 
 from seld.conventions import FRAMES_PER_SECOND, Floats, Integers, normalized, to_vectors
 from seld.errors import LabelError
+from seld.files import find_files
 from seld.model.info import MOST_CLASSES
 from seld.scoring.labels import Labels
 from seld.scoring.layouts import TAU_2019_CLASSES, LayoutName, find_columns
@@ -19,9 +20,8 @@ _SHORT_FRAMES_PER_FRAME = 5
 def find_labels(folder: Path) -> dict[str, Path]:
     """The CSV files under a folder, by stem."""
     found: dict[str, Path] = {}
-    for path in sorted(folder.rglob("*.[cC][sS][vV]")):
-        hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-        if not hidden and found.setdefault(path.stem, path) != path:
+    for path in find_files(folder, {".csv"}):
+        if found.setdefault(path.stem, path) != path:
             raise LabelError(f"{path}: has the same name as {found[path.stem]}, so the two cannot be told apart")
     return found
 

@@ -14,6 +14,7 @@ from seld.arrays.fitting import Setup
 from seld.audio.files import AudioFile, find_audio
 from seld.conventions import AXIS_CHANNELS, CHANNELS, SAMPLE_RATE, Floats
 from seld.errors import AudioError, SettingsError
+from seld.files import find_files
 from seld_train.data.splitting import Split, select
 from seld_train.scenes.rooms import RESPONSE_SAMPLES
 
@@ -78,7 +79,7 @@ def find_rooms(folder: str | None, held_out: float, split: Split) -> list[Measur
     rooms: dict[Path, list[tuple[Path, int | None]]] = {}
     for path in find_audio(root):
         rooms.setdefault(path.parent, []).append((path, None))
-    for path in sorted(root.rglob("[!.]*.[sS][oO][fF][aA]")):
+    for path in find_files(root, {".sofa"}):
         with _sofa(path) as (responses, _):
             rooms[path] = [(path, measurement) for measurement in range(len(responses))]
     if not rooms:

@@ -7,10 +7,9 @@ import numpy as np
 from numpy.random import Generator
 from scipy import fft
 
-from seld.conventions import CHANNELS, SAMPLE_RATE, SPEED_OF_SOUND, Floats, normalized, plane_wave_gains
+from seld.conventions import CHANNELS, DIFFUSE_GAINS, SAMPLE_RATE, SPEED_OF_SOUND, Floats, normalized, plane_wave_gains
 
 RESPONSE_SAMPLES = 32_768
-DIFFUSE_GAINS = np.array([1, 3**-0.5, 3**-0.5, 3**-0.5], np.float32)
 _EARLY_SAMPLES = 4_096
 _LEAD_SAMPLES = 32  # room for the ringing that precedes a filtered impulse
 _BAND_HZ = np.array([125.0, 500.0, 2_000.0, 8_000.0])

@@ -7,12 +7,12 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import fft
 
-from seld.conventions import CHANNELS, FRAME_SAMPLES, SAMPLE_RATE, Floats, normalized, plane_wave_gains
+from seld.conventions import CHANNELS, DIFFUSE_GAINS, FRAME_SAMPLES, SAMPLE_RATE, Floats, normalized, plane_wave_gains
 from seld.scoring.activity import active_frames
 from seld_train.scenes.library import Library
 from seld_train.scenes.measured import MeasuredRoom
 from seld_train.scenes.receivers import Receiver
-from seld_train.scenes.rooms import DIFFUSE_GAINS, Room
+from seld_train.scenes.rooms import Room
 from seld_train.scenes.settings import SceneSettings
 from seld_train.scenes.variations import colouring, excerpt, reshaped
 

@@ -9,9 +9,10 @@ import av
 import numpy as np
 import soundfile
 
-from seld.audio.files import SUFFIXES, find_audio
+from seld.audio.files import SUFFIXES
 from seld.conventions import FRAME_SAMPLES, SAMPLE_RATE, Floats
 from seld.errors import AudioError, SettingsError
+from seld.files import find_files
 
 _SUFFIXES = SUFFIXES | {".3gp", ".aac", ".amr", ".m4a", ".mka", ".mkv", ".mov", ".mp4", ".oga", ".webm", ".wma"}
 _PIECE_SAMPLES = 10 * SAMPLE_RATE
@@ -20,7 +21,7 @@ _ABOVE_HUM, _CLEAR_OF_HUM = 2, 30  # ratios of energy
 
 
 def find_recordings(path: Path) -> list[Path]:
-    found = find_audio(path, _SUFFIXES) if path.is_dir() else [path]
+    found = find_files(path, _SUFFIXES) if path.is_dir() else [path]
     if not found:
         raise SettingsError(f"{path}: no audio files in this folder")
     return found

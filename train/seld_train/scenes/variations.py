@@ -11,7 +11,7 @@ from seld.conventions import SAMPLE_RATE, Floats
 from seld_train.scenes.library import read_clip
 from seld_train.scenes.rooms import log_uniform
 
-_FADE = np.linspace(0, 1, 120, dtype=np.float32)
+_MARGIN_SAMPLES = 120
 _KNOTS_HZ = np.geomspace(30, 12_000, 16)
 
 
@@ -25,8 +25,8 @@ def excerpt(rng: Generator, path: Path, seconds: float, speed: float) -> Floats:
         anchor = candidates[np.abs(clip[candidates]).argmax()] if clip[candidates].any() else 0
         start = np.clip(anchor - rng.integers(length), 0, len(clip) - length)
         clip = clip[start : start + length]
-    played: Floats = soxr.resample(np.pad(clip, len(_FADE)), played_rate, SAMPLE_RATE, "LQ")
-    edge = min(len(played) // 2, 2 * len(_FADE))
+    played: Floats = soxr.resample(np.pad(clip, _MARGIN_SAMPLES), played_rate, SAMPLE_RATE, "LQ")
+    edge = min(len(played) // 2, 2 * _MARGIN_SAMPLES)
     ramp = np.linspace(0, 1, edge, dtype=np.float32)
     played[:edge] *= ramp
     played[-edge:] *= ramp[::-1]
