@@ -6,14 +6,14 @@ from scipy.signal import fftconvolve
 
 import seld
 from seld.arrays.catalogue import PRESETS
-from seld.conventions import normalized
+from seld.conventions import DIFFUSE_GAINS, normalized
 from seld.scoring.activity import active_frames
 from seld.scoring.labels import Labels
 from seld.scoring.matching import match
 from seld.scoring.metrics import score
 from seld_train.scenes.library import Library
 from seld_train.scenes.receivers import Receiver
-from seld_train.scenes.rooms import DIFFUSE_GAINS, Room
+from seld_train.scenes.rooms import Room
 from seld_train.scenes.settings import SceneSettings
 from seld_train.scenes.variations import excerpt
 from support import all_frames

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from seld.audio.samples import check_rate
+from seld.audio.samples import check_rate, to_float32
 from seld.conventions import Floats
 from seld.errors import AudioError
 from seld.files import find_files
@@ -89,12 +89,13 @@ class AudioFile:
     def blocks(self, samples: int) -> Iterator[Floats]:
         """Float32 blocks shaped (sample, channel)."""
         done = 0
+        stored = "int16" if self._file.subtype == "PCM_16" else "float32"  # numpy converts faster than libsndfile
         try:
-            while len(block := self._file.read(samples, dtype="float32", always_2d=True)):
-                if not np.isfinite(block).all():
+            while len(block := self._file.read(samples, dtype=stored, always_2d=True)):
+                if stored == "float32" and not np.isfinite(block).all():
                     raise AudioError(f"{self.path}: holds samples that are not finite numbers")
                 done += len(block)
-                yield block
+                yield to_float32(block)
         except soundfile.LibsndfileError:
             raise self._truncated() from None
         if not done:

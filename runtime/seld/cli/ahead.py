@@ -3,7 +3,6 @@
 import threading
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, Queue
@@ -57,6 +56,8 @@ def frames_of_each(detector: Detector, paths: Sequence[Path], jobs: int) -> Gene
     if jobs == 1 or len(paths) == 1 or may_be_live:
         yield from map(detector.frames, paths)
         return
+    from concurrent.futures import ThreadPoolExecutor  # a run on one file starts sooner without it
+
     upcoming = iter(paths)
     started: deque[_Job] = deque()
     with ThreadPoolExecutor(jobs) as pool:
