@@ -1,9 +1,7 @@
 import copy
-import math
 
 import numpy as np
 import onnx
-import onnxsim
 import pytest
 
 from seld.backends.cpu import CpuBackend
@@ -11,6 +9,7 @@ from seld.backends.tensorrt.builder import build_engine
 from seld.errors import BackendError
 from seld.model.agreement import compare, run_steps
 from seld.model.file import ModelFile, starter_model
+from seld_bench.sizes import multiply_adds
 from seld_export.legality import find_faults
 from support import CHECKOUT, needs_builder
 
@@ -69,19 +68,10 @@ def test_a_refusal_of_the_builder_is_one_line():
 
 
 def test_nine_tenths_of_the_work_after_the_front_end_is_int8():
-    live, _ = onnxsim.simplify(onnx.load(starter_model()), overwrite_input_shapes={"audio": [1, 2400, 4]})
-    graph = onnx.shape_inference.infer_shapes(live).graph
-    shapes = {
-        each.name: [d.dim_value for d in each.type.tensor_type.shape.dim] for each in (*graph.value_info, *graph.output)
-    }
-    shapes |= {each.name: list(each.dims) for each in graph.initializer}
-
-    def work(node):
-        depth = math.prod(shapes[node.input[1]][1:]) if node.op_type == "Conv" else shapes[node.input[0]][-1]
-        return math.prod(shapes[node.output[0]]) * depth
-
-    products = [node for node in graph.node if node.op_type in ("Conv", "MatMul", "Gemm")][3:]
-    assert 0.9 <= sum(map(work, quantized_nodes(graph))) / sum(map(work, products)) < 1
+    model, graph = ModelFile.read(starter_model()), onnx.load(starter_model()).graph
+    quantized = {node.name for node in quantized_nodes(graph)}
+    work = list(multiply_adds(model.graph, model.info))[3:]
+    assert 0.9 <= sum(macs for node, macs in work if node.name in quantized) / sum(macs for _, macs in work) < 1
     assert not {"Loop", "Scan"} & {node.op_type for node in graph.node}
 
 

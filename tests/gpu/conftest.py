@@ -30,6 +30,9 @@ def machine(request, monkeypatch):
     monkeypatch.setattr(
         backend, "build_engine", lambda graph, frames: builder.BuiltEngine(double.plan(graph, frames), [])
     )
+    # Other processes have no stand-in.
+    monkeypatch.setattr("seld_bench.measuring.live_megabytes", lambda *arguments: None)
+    monkeypatch.setattr("seld_bench.sizes.build_engine", backend.build_engine)
     yield double.machine
     gpu.open_gpu.cache_clear()
     backend._logger.cache_clear()

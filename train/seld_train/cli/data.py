@@ -69,8 +69,9 @@ def render_command(
     **mixing: Any,
 ) -> None:
     """Render labelled scenes from EVENTS, which holds a folder of clips for each class."""
+    given = {key: value for key, value in mixing.items() if value is not None}
     try:
-        settings = msgspec.convert(mixing | ({"arrays": [array], "through_arrays": 1} if array else {}), SceneSettings)
+        settings = msgspec.convert(given | ({"arrays": [array], "through_arrays": 1} if array else {}), SceneSettings)
     except msgspec.ValidationError as error:
         raise SettingsError(str(error).replace("$.", "--")) from None
     library = Library.scan(settings, read_class_names(classes) if classes else None, split)

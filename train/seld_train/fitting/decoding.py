@@ -15,8 +15,8 @@ from seld.tracking.tracker import Tracker
 
 Outputs = Sequence[Floats]  # of one clip
 
-SUSTAIN = 0.5
-_THRESHOLDS = (0.7, 0.6, 0.5, 0.4, 0.3, 0.2)
+SUSTAIN = 0.8
+_THRESHOLDS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
 _SUREST = 0.995
 _FAINT_SHARE = 0.2
 
@@ -31,8 +31,11 @@ def tally(references: Sequence[Labels], clips: Sequence[list[Frame]], classes: i
     return total
 
 
-def best_thresholds(references: Sequence[Labels], outputs: Sequence[Outputs]) -> list[float]:
-    """A class has few held-out clips, so the F of all classes has as much say in its threshold as its own."""
+def best_thresholds(references: Sequence[Labels], outputs: Sequence[Outputs], slack: float = 0.0) -> list[float]:
+    """For each class, the lowest whose F is within `slack` of the best.
+
+    A class has few held-out clips, so the F of all classes has as much say as its own.
+    """
     classes = outputs[0][0].shape[-1]
     merits = []
     for threshold in _THRESHOLDS:
@@ -40,7 +43,7 @@ def best_thresholds(references: Sequence[Labels], outputs: Sequence[Outputs]) ->
         counts = tally(references, [decode(clip, decoding) for clip in outputs], classes)
         own = np.array([summarize(counts[:, [index]]).F or 0 for index in range(classes)])
         merits.append(own + own.sum() / max(1, len({*np.concatenate([each.classes for each in references])})))
-    return [_THRESHOLDS[index] for index in np.argmax(merits, 0)]
+    return [_THRESHOLDS[index] for index in (np.array(merits) >= np.max(merits, 0) - 2 * slack).argmax(0)]
 
 
 def waking_scores(negatives: Sequence[Outputs], classes: Sequence[int], share: float) -> list[float]:

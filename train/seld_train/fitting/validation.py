@@ -37,6 +37,7 @@ from seld_train.networks.memory import Memory
 from seld_train.recipe import Recipe
 
 _BATCH = 8
+_SLACK = 0.005
 _CALIBRATION_CLIPS = 64
 
 
@@ -116,7 +117,8 @@ class Validation:
 
     def _decoding(self, network: Network, outputs: list[Outputs]) -> Decoding:
         """A rehearsed class keeps the waking score that it had and, if no clip holds it, its threshold."""
-        thresholds = best_thresholds(self._held_out.references, outputs)
+        # Where waking guards against false events, a lower threshold announces sooner at little cost.
+        thresholds = best_thresholds(self._held_out.references, outputs, _SLACK if self._negatives else 0)
         waking = list(thresholds)
         kept = self._teacher.kept if self._teacher else {}
         learned = [index for index in range(len(thresholds)) if index not in kept]
