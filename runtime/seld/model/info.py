@@ -26,7 +26,7 @@ class Decoding(Struct, frozen=True):
     thresholds: tuple[Fraction, ...]  # by class: the score that starts an event
     sustain: Fraction = 1.0  # an event goes on while it has this share of its threshold
     spread_scale: Annotated[float, Meta(gt=0)] | None = 1.0  # corrects the network's deviation; None: unknown
-    merge_degrees: Annotated[float, Meta(ge=0, le=180)] = 40.0  # two tracks of one class this close are one source
+    merge_degrees: Annotated[float, Meta(ge=0, le=180)] = 30.0  # two tracks of one class this close are one source
     waking: tuple[Fraction, ...] | None = None  # by class: events start only soon after some class has reached this
     always_awake: tuple[int, ...] = ()  # classes whose threshold is enough at any time
 
