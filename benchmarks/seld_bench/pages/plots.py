@@ -28,7 +28,7 @@ def heads(rows: Sequence[Row]) -> Figure:
     figure = Figure((_WIDTH, 2.8), layout="constrained")
     for name in (names := dict.fromkeys(row.name for row in rows)):
         own = [row for row in rows if row.name == name]
-        series = {
+        series: dict[str, list[float | None]] = {
             "file MB": [row.size.file_megabytes for row in own],
             "median ms on the CPU": [row.latency.median_ms for row in own],
             "fused layers": [row.size.fused_layers for row in own],
