@@ -23,19 +23,19 @@ from seld_train.cli.following import train_with_progress
 from seld_train.recipe import Recipe, TrainingSettings, read_recipe
 
 _SEEDS = range(3)
-_HEAD_STEPS = 3_000
-_UNTIL_TIME = 10_000_000
-# SELDnet gets the time of both of the starter's runs. The large ones take seconds a step, so their batch is small.
-_SMALL = TrainingSettings(steps=_UNTIL_TIME, minutes=200, validate_every=2_000)
+_HEADS = TrainingSettings(steps=1_500, learning_rate=4e-3, masks=1, workers=0, validate_every=500, validation_clips=128)
+_SMALL = TrainingSettings(minutes=145, validate_every=2_000)  # the time of both of the starter's runs
+# On a CPU these take 2 s for each example, and Muon would add 4 s to each step.
 _LARGE = TrainingSettings(
-    steps=_UNTIL_TIME,
     minutes=60,
-    batch_size=4,
-    learning_rate=1e-3,
+    batch_size=2,
+    optimizer="adamw",
+    learning_rate=3e-4,
+    masks=0,
     workers=0,
-    validate_every=100,
-    validation_clips=64,
-    save_every=20,
+    validate_every=200,
+    validation_clips=32,
+    save_every=50,
 )
 
 
@@ -43,7 +43,7 @@ def planned() -> Iterator[tuple[Literal["networks", "heads"], str, Recipe]]:
     starter = read_recipe("starter")
     for seed in _SEEDS:
         for name, shared in HEADS.items():
-            training = TrainingSettings(steps=_HEAD_STEPS, learning_rate=4e-3, masks=1, seed=seed, validate_every=500)
+            training = replace(_HEADS, seed=seed)
             yield "heads", name, replace(starter, network=replace(starter.network, shared=shared), training=training)
     for name, (network, _) in PAPERS.items():
         if name == "seldnet":

@@ -16,7 +16,6 @@ from seld_train.scenes.staging import find_recordings, stage_clips
 FEWEST_CLIPS = 10
 _HELD_OUT = 0.2
 _VALIDATION_CLIPS = 160
-_MOST_STEPS = 1_000_000  # the minutes end the run
 
 
 def _key(name: str) -> str:
@@ -68,7 +67,6 @@ def adaptation(
         start_from=start,
         frozen=("detail", "convolutions"),
         rehearse=True,
-        steps=_MOST_STEPS,
         minutes=minutes,
         batch_size=15,
         clip_frames=50,
@@ -76,10 +74,9 @@ def adaptation(
         weight_decay=0,
         masks=1,
         presence=0.15,
-        validate_every=_MOST_STEPS,
+        validate_every=None,
         validation_clips=_VALIDATION_CLIPS,
         false_alarms=0.05,
-        save_every=_MOST_STEPS,
     )
     names = dict.fromkeys([*(() if alone else before.classes), *classes])
     return Recipe(tuple(names), before.network, scenes, training=training)

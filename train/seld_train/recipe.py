@@ -16,6 +16,7 @@ from seld_train.networks.pldiset_edge import EdgeSettings
 from seld_train.scenes.settings import SceneSettings, Share
 
 Count = Annotated[int, Meta(ge=1)]
+_USUAL_STEPS = 10_000
 
 # Inside the package in a wheel, and beside it in a checkout.
 _RECIPE_FOLDERS = (Path(__file__).with_name("recipes"), Path(__file__).parent.with_name("recipes"))
@@ -37,7 +38,7 @@ class TrainingSettings(Struct, frozen=True, forbid_unknown_fields=True):
     start_from: str | None = None  # a checkpoint of the same network, or "starter"
     frozen: tuple[str, ...] = ()  # layers that keep the weights they start with
     rehearse: bool = False  # keep the classes of `start_from` without their clips
-    steps: Count = 10_000
+    steps: Count | None = None
     minutes: Annotated[float, Meta(gt=0)] | None = None  # of training steps; the run ends by this or by `steps`
     batch_size: Annotated[int, Meta(ge=1, le=4096)] = 16  # on each device
     clip_frames: Annotated[int, Meta(ge=10, le=600)] = 60  # a windowed network trains on its window
@@ -54,11 +55,15 @@ class TrainingSettings(Struct, frozen=True, forbid_unknown_fields=True):
     devices: Count = 1  # GPUs on each host or, with none, processes
     hosts: Count = 1
     workers: Annotated[int, Meta(ge=0, le=256)] = 1
-    validate_every: Count = 1_000
+    validate_every: Count | None = 1_000  # None: only at the end
     validation_clips: Annotated[int, Meta(ge=1, le=10_000)] = 256
     false_alarms: Share | None = None  # of held-out clips with no class, the share that may start an event
     save_every: Count = 200
     log: Literal["csv", "tensorboard"] = "csv"
+
+    @property
+    def most_steps(self) -> int | None:
+        return self.steps or (None if self.minutes else _USUAL_STEPS)
 
 
 class Recipe(Struct, frozen=True, forbid_unknown_fields=True):

@@ -12,7 +12,7 @@ _NOTICE_SECONDS = 60
 
 
 def train_with_progress(recipe: Recipe, folder: Path) -> Path | None:
-    budget = "" if recipe.training.minutes else f"/{recipe.training.steps}"
+    budget = "" if recipe.training.minutes else f"/{recipe.training.most_steps}"
     losses: list[float] = []
     noticed = time.monotonic()
     with progress("training", 1) as show:

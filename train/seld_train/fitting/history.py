@@ -1,5 +1,6 @@
 """How far a run has come, kept across resumes."""
 
+import math
 import time
 from dataclasses import dataclass, field
 
@@ -14,7 +15,7 @@ class History:
 
     def done(self, step: int, settings: TrainingSettings) -> float:
         """The share of the budget that is spent."""
-        return min(1.0, max(step / settings.steps, self.seconds / 60 / settings.minutes if settings.minutes else 0))
+        return min(1.0, max(step / (settings.most_steps or math.inf), self.seconds / 60 / (settings.minutes or math.inf)))
 
 
 class Stopwatch:

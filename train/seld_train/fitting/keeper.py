@@ -44,7 +44,7 @@ class Keeper(Callback):
         self._task.history.seconds += self._watch.lap()
         done = self._task.history.done(step, settings)
         trainer.should_stop = done == 1
-        validating = done == 1 or step % settings.validate_every == 0
+        validating = done == 1 or step % (settings.validate_every or math.inf) == 0
         # The model comes first, so that a run which is killed in between does not pass for finished.
         scores = self._validate(trainer) if validating and trainer.is_global_zero else None
         if validating or step % settings.save_every == 0:

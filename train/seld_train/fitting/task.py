@@ -67,7 +67,7 @@ class Task(LightningModule):
         with torch.autocast(self.device.type, enabled=False):
             features = batch.inputs if self.device.type == "cpu" else network.features(batch.inputs, Memory())
         features = mask_stripes(features, settings.masks) if settings.masks else features
-        answers = network.infer(features, Memory())
+        answers = network.infer(features.contiguous(memory_format=torch.channels_last), Memory())
         unlabelled = batch.classes[:, 0, 0] == UNLABELLED
         labelled = ~unlabelled if self._teacher else slice(None)
         tracks = answers.from_frame(network.look_ahead, labelled)
@@ -105,7 +105,7 @@ class Task(LightningModule):
         def rate(step: int) -> float:
             done = self.history.done(step, settings)
             if settings.rate_drops is None:
-                return min(1.0, (done + 1 / settings.steps) / _WARM_UP_SHARE, max(0, 1 - done) / _DECAY_SHARE)
+                return min(1.0, self.history.done(step + 1, settings) / _WARM_UP_SHARE, (1 - done) / _DECAY_SHARE)
             return min([1.0, *(factor for share, factor in settings.rate_drops if done >= share)])
 
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, rate)

@@ -85,8 +85,6 @@ class PldisetEdge(Network):
         self.embedding_size = trunk_size + width
 
     def infer(self, features: Tensor, memory: Memory) -> Tracks:
-        if self.training:
-            features = features.contiguous(memory_format=torch.channels_last)
         detail = self.detail(features, memory)
         maps = self._loudest_hop(self.convolutions[0](detail, memory))
         for convolution in self.convolutions[1:]:
