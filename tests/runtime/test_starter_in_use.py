@@ -18,8 +18,6 @@ from seld_train.scenes.stage import Stage
 from seld_train.scenes.variations import excerpt
 from support import all_frames
 
-NOT_YET = pytest.mark.xfail(strict=True, raises=AssertionError, reason="a goal that the starter has not reached")
-
 
 @pytest.fixture(scope="module")
 def scenes(shared):
@@ -41,13 +39,12 @@ def counts(results):
     return sum(count(truth, found, 12) for truth, found, _ in results)
 
 
-@NOT_YET
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="a goal that the starter has not reached")
 def test_f_in_measured_rooms(counts):
     print(summarize(counts))
     assert summarize(counts).F >= 0.62
 
 
-@NOT_YET
 def test_directions_in_measured_rooms(counts):
     assert summarize(counts).LE <= 12
 
@@ -71,7 +68,6 @@ def test_spread_is_honest(results):
     assert by_quarter == sorted(by_quarter)
 
 
-@NOT_YET
 def test_events_keep_their_id(results):
     """An event is a source's frames of one class, up to a pause of more than a second."""
     ids_by_event = []

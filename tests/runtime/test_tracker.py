@@ -12,14 +12,14 @@ DECODING = Decoding((0.5, 0.5), sustain=0.5)
 WARY = Decoding((0.5, 0.5), sustain=0.5, waking=(0.9, 0.8))
 
 
-def track(*frames, decoding=DECODING):
+def track(*frames, decoding=DECODING, variance=0.01):
     """Each frame lists (class, azimuth, score) by slot."""
     scores, directions = np.zeros((len(frames), 3, 2)), np.ones((len(frames), 3, 3))
     for index, slots in enumerate(frames):
         for slot, (label, azimuth, score) in enumerate(slots):
             scores[index, slot, label], directions[index, slot] = score, to_vectors(azimuth, 0)
     tracker = Tracker(["a", "b"], decoding)
-    result = tracker.update([scores, directions, np.full((len(frames), 3, 1), 0.01)], [True] * len(frames))
+    result = tracker.update([scores, directions, np.full((len(frames), 3, 1), variance)], [True] * len(frames))
     return result, list(events_in_order([*result, Frame(len(frames), (), tracker.finish())]))
 
 
@@ -34,9 +34,34 @@ def test_ids_follow_class_and_direction_not_slots():
 
 
 def test_a_source_keeps_its_id_across_the_back():
-    _, (event,) = track(*([(0, azimuth, 0.9)] for azimuth in range(140, 221, 5)))
-    assert abs(event.azimuth) == pytest.approx(180)
-    assert 36 < event.spread < 46  # nine tenths of the path lie within 36 degrees
+    _, (event,) = track(*([(0, azimuth, 0.9)] for azimuth in range(140, 221, 10)))
+    assert abs(event.azimuth) == pytest.approx(180, abs=10)  # 100 degrees a second: it lags at first
+    assert 36 < event.spread < 50  # nine tenths of the path lie within 36 degrees
+
+
+def test_a_circling_source_is_followed_without_lag_and_through_a_pause():
+    path = [[] if 30 <= frame < 40 else [(0, 4.5 * frame, 0.9)] for frame in range(50)]
+    frames, (_,) = track(*path)
+    assert frames[29].detections[0].azimuth == pytest.approx(4.5 * 29, abs=2)
+
+
+def test_one_stray_direction_hardly_moves_a_source_unless_the_spread_is_unknown():
+    path = [[(0, azimuth, 0.9)] for azimuth in [0] * 20 + [30]]
+    assert track(*path)[0][-1].detections[0].azimuth < 12
+    imported = Decoding((0.5, 0.5), spread_scale=None)
+    assert track(*path, decoding=imported)[0][-1].detections[0].azimuth == pytest.approx(30)
+
+
+@pytest.mark.parametrize(("score", "variance", "count"), [(0.55, 0.01, 1), (0.55, 0.3, 0), (0.75, 30, 1)])
+def test_a_vague_direction_counts_against_an_unsure_score_alone(score, variance, count):
+    assert len(track([(0, 0, score)], variance=variance)[1]) == count
+
+
+@pytest.mark.parametrize(("azimuth", "faint", "count"), [(0, 30, 1), (0, 31, 2), (90, 30, 2)])
+def test_a_masked_source_keeps_its_event_for_three_seconds(azimuth, faint, count):
+    frames, events = track([(0, 0, 0.9)], *[[(0, azimuth, 0.2)]] * faint, [(0, 0, 0.9)])
+    assert len(events) == count
+    assert sum(len(frame.detections) for frame in frames) == 2
 
 
 def test_a_slide_to_another_talker_starts_a_new_event():

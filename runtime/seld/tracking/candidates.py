@@ -12,6 +12,10 @@ Vector = tuple[float, float, float]
 
 AWAKE_FRAMES = 50
 _RADIUS_PER_DEVIATION = math.sqrt(-2 * math.log(0.1))  # holds 90% of a round Gaussian
+_USEFUL_ERROR = math.radians(20)
+_SURE = 0.7  # a score that counts in full, however vague its direction
+_FAINT = 0.3  # of a threshold
+_LEAST_DEVIATION, _UNKNOWN_DEVIATION = math.radians(0.1), math.radians(8)
 
 
 def cosine(first: Vector, second: Vector) -> float:
@@ -24,6 +28,7 @@ class Candidate:
     class_index: int
     direction: Vector
     spread: float
+    variance: float  # along each axis, in radians
     distance: float | None
     may_start: bool  # an event; any candidate may continue one
 
@@ -37,7 +42,7 @@ class SlotReader:
         self._waking = decoding.waking or [0.0] * len(self._onsets)
         self._sustains = [threshold * decoding.sustain for threshold in self._onsets]
         self._lowest = min(*self._sustains, *(decoding.waking or [1.0]))
-        self._radius = math.degrees(_RADIUS_PER_DEVIATION * (decoding.spread_scale or math.nan))
+        self._scale = decoding.spread_scale
         self._same_source = math.cos(math.radians(decoding.merge_degrees))
         self._awake_until = -1
 
@@ -57,19 +62,33 @@ class SlotReader:
             class_index = scores[slot].index(score)
             if score >= self._waking[class_index]:  # even if filtered out, so that a filter changes no other class
                 self._awake_until = index + AWAKE_FRAMES
-            x, y, z = directions[slot]
-            z = 0.0 if self._flat else z
-            length = math.hypot(x, y, z)
-            if score < self._sustains[class_index] or not length > 0:
+            direction, length = self._unit(directions[slot])
+            weighted, spread, deviation = score, math.nan, _UNKNOWN_DEVIATION
+            if self._scale and length:
+                deviation = min(max(self._scale * math.sqrt(variances[slot][0]) / length, _LEAST_DEVIATION), math.pi)
+                spread = min(math.degrees(_RADIUS_PER_DEVIATION * deviation), 180.0)
+                if score < _SURE:  # times the chance that the direction is of use
+                    weighted *= 1 - math.exp(-0.5 * (_USEFUL_ERROR / deviation) ** 2)
+            if not (length and weighted >= self._sustains[class_index]):
                 continue
-            direction = (x / length, y / length, z / length)
             for other in candidates:
                 if other.class_index == class_index and cosine(other.direction, direction) > self._same_source:
                     break
             else:
-                spread = min(self._radius * math.sqrt(variances[slot][0]) / length, 180.0)
                 distance = distances[slot][0] if distances else None
                 awake = index <= self._awake_until or class_index in self._always_awake
                 may_start = awake and score >= self._onsets[class_index]
-                candidates.append(Candidate(score, class_index, direction, spread, distance, may_start))
+                candidates.append(Candidate(score, class_index, direction, spread, deviation**2, distance, may_start))
         return candidates
+
+    def traces(self, class_index: int, scores: list[list[float]], directions: list[list[float]]) -> list[Vector]:
+        """The directions of the slots in which a class is at least faintly heard."""
+        least = _FAINT * self._onsets[class_index]
+        return [self._unit(directions[slot])[0] for slot, own in enumerate(scores) if own[class_index] >= least]
+
+    def _unit(self, vector: list[float]) -> tuple[Vector, float]:
+        """Its direction and length, or zeros."""
+        x, y, z = vector
+        z = 0.0 if self._flat else z
+        length = math.hypot(x, y, z)
+        return ((x / length, y / length, z / length), length) if length > 0 else ((0.0, 0.0, 0.0), 0.0)

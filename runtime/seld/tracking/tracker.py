@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from seld.conventions import FRAMES_PER_SECOND, Floats
 from seld.model.info import Decoding
 from seld.tracking.candidates import Candidate, SlotReader, Vector, cosine
+from seld.tracking.heading import Heading, towards
 from seld.tracking.results import Detection, Event, Frame
 
-LONGEST_GAP_FRAMES = 10
+_LONGEST_GAP_FRAMES = 10  # with no trace of the source
+_LONGEST_FADE_FRAMES = 20  # with only traces
 _SAME_TRACK = math.cos(math.radians(40))
-_TRUSTED_TURN = 1 - math.cos(math.radians(18))
+_SMOOTHING = 0.7  # the heading's share of a reported direction
 _RADIUS_PER_SCATTER = 1.55  # holds 90% of a path, from its root mean square distance
 
 
@@ -26,9 +28,10 @@ class _Track:
 
     number: int
     class_index: int
+    heading: Heading
     first: int
     last: int = 0
-    heading: Vector = (0.0, 0.0, 0.0)
+    traced: int = 0  # the last frame with any sign of it
     frames: int = 0
     direction_sum: Vector = (0.0, 0.0, 0.0)
     spread_sum: float = 0.0
@@ -37,14 +40,8 @@ class _Track:
 
     def add(self, index: int, found: Candidate) -> None:
         (x, y, z), (sum_x, sum_y, sum_z) = found.direction, self.direction_sum
-        self.last = index
+        self.last = self.traced = index
         self.frames += 1
-        # The heading follows a moving source, but not a network that slides over to another talker.
-        pull = max(self.frames**-2, 0.5 / (1 + (1 - cosine(self.heading, found.direction)) / _TRUSTED_TURN))
-        old_x, old_y, old_z = self.heading
-        new_x, new_y, new_z = old_x + pull * (x - old_x), old_y + pull * (y - old_y), old_z + pull * (z - old_z)
-        length = math.hypot(new_x, new_y, new_z)
-        self.heading = (new_x / length, new_y / length, new_z / length)
         self.direction_sum = (sum_x + x, sum_y + y, sum_z + z)
         self.spread_sum += found.spread
         self.score_sum += found.score
@@ -67,6 +64,7 @@ class Tracker:
         """For a `flat` array, directions lie on the horizon and elevations are NaN."""
         self._classes, self._flat = classes, flat
         self._slots = SlotReader(decoding, flat)
+        self._smoothed = decoding.spread_scale is not None  # an imported network's directions stay its own
         self._open: list[_Track] = []
         self._started = 0
         self.index = 0  # of the next frame
@@ -75,9 +73,15 @@ class Tracker:
         """The model's outputs are (frame, slot, ...). Frames that are not `audible` get no detections."""
         frames = []
         for heard, *slots in zip(audible, *[output.tolist() for output in outputs], strict=True):
+            for track in self._open:
+                track.heading.advance()
             candidates = self._slots.read(self.index, *slots) if heard else []
             detections = self._follow(candidates) if candidates else ()
-            ended = self._end(self.index - LONGEST_GAP_FRAMES) if self._open else ()
+            ended: tuple[Event, ...] = ()
+            if len(detections) < len(self._open):
+                if heard:
+                    self._trace(slots[0], slots[1])
+                ended = self._end(self.index - _LONGEST_GAP_FRAMES)
             frames.append(Frame(self.index, detections, ended))
             self.index += 1
         return frames
@@ -89,7 +93,7 @@ class Tracker:
     def _follow(self, candidates: list[Candidate]) -> tuple[Detection, ...]:
         """Continue the nearest open track of each candidate's class, or start one."""
         links = [
-            (cosine(found.direction, track.heading), position, place)
+            (cosine(found.direction, track.heading.direction), position, place)
             for position, found in enumerate(candidates)
             for place, track in enumerate(self._open)
             if track.class_index == found.class_index
@@ -102,8 +106,11 @@ class Tracker:
         for position, found in enumerate(candidates):
             if position in places:
                 track = self._open[places[position]]
+                track.heading.observe(found.direction, found.variance)
+                if self._smoothed:
+                    found.direction = towards(found.direction, track.heading.direction, _SMOOTHING)
             elif found.may_start:
-                track = _Track(self._started, found.class_index, self.index)
+                track = _Track(self._started, found.class_index, Heading(found.direction, found.variance), self.index)
                 self._open.append(track)
                 self._started += 1
             else:
@@ -125,9 +132,17 @@ class Tracker:
             )
         return tuple(detections)
 
+    def _trace(self, scores: list[list[float]], directions: list[list[float]]) -> None:
+        """A source that another one masks keeps its event open, without a detection."""
+        for track in self._open:
+            if 0 < self.index - track.last <= _LONGEST_FADE_FRAMES:
+                for direction in self._slots.traces(track.class_index, scores, directions):
+                    if cosine(direction, track.heading.direction) > _SAME_TRACK:
+                        track.traced = self.index
+
     def _end(self, before: int) -> tuple[Event, ...]:
-        ended = [track for track in self._open if track.last < before]
+        ended = [track for track in self._open if track.traced < before]
         if not ended:
             return ()
-        self._open = [track for track in self._open if track.last >= before]
+        self._open = [track for track in self._open if track.traced >= before]
         return tuple(track.event(self._classes[track.class_index], self._flat) for track in ended)

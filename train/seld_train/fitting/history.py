@@ -15,7 +15,9 @@ class History:
 
     def done(self, step: int, settings: TrainingSettings) -> float:
         """The share of the budget that is spent."""
-        return min(1.0, max(step / (settings.most_steps or math.inf), self.seconds / 60 / (settings.minutes or math.inf)))
+        return min(
+            1.0, max(step / (settings.most_steps or math.inf), self.seconds / 60 / (settings.minutes or math.inf))
+        )
 
 
 class Stopwatch:
