@@ -121,16 +121,17 @@ def main(
     report = msgspec.structs.replace(report, boards=report.boards + reported)
     changes = compare(earlier, report) if earlier else []
     tables = [*sections(report), *([changes_section(changes)] if earlier else [])]
+    summary = markdown(report, tables)
     if output:
         pages = {
             "json": msgspec.json.format(msgspec.json.encode(report).decode()),
-            "md": markdown(report, tables),
+            "md": summary,
             "html": html(report, tables),
         }
         for suffix, text in pages.items():
             with replacing(output / f"report.{suffix}") as scratch:
                 scratch.write_text(text, encoding="utf-8")
-    print(markdown(report, tables), end="")
+    print(summary, end="")
     if regressed := [change for change in changes if change.regressed]:
         notice(f"error: {len(regressed)} figures regressed, first {regressed[0].figure} of {regressed[0].subject}")
     return 1 if regressed else 0

@@ -31,11 +31,7 @@ def _figures(row: Row) -> Iterator[tuple[str, float | None, float | None]]:
 
 
 def _by_title(report: Report) -> dict[str, Row]:
-    suffixes = {"heads": ", {} tracks", "alone": ", network alone"}
-    return {
-        f"{row.name}{suffixes.get(row.group, '').format(row.tracks)} ({row.precision}, {row.backend})": row
-        for row in report.rows
-    }
+    return {f"{row.title} ({row.precision}, {row.backend})": row for row in report.rows}
 
 
 def compare(before: Report, after: Report) -> list[Change]:

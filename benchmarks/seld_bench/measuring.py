@@ -38,9 +38,9 @@ class Pending:
 
 
 def _ways_to_run(path: Path, engines: Sequence[Path]) -> Iterator[tuple[str, Path | None, seld.Detector]]:
-    yield "cpu", None, seld.load(path, "cpu")
     if (best := seld.load(path)).backend != "cpu":
-        yield best.backend, None, best
+        yield "cpu", None, seld.load(path, "cpu")
+    yield best.backend, None, best
     for engine in engines:
         yield f"tensorrt, {engine.name}", engine, seld.load(path, engine=engine)
 

@@ -12,6 +12,7 @@ from seld.scoring.metrics import Scores
 from seld.timing import Latency
 
 REPORT_FORMAT = 1
+STARTER_MINUTES = 142  # of training steps in both of its runs, on one thread
 TRAINED_FILE = Path(__file__).with_name("trained.json")
 
 Group = Literal["model", "network", "heads", "alone"]
@@ -43,6 +44,10 @@ class Row(Struct, frozen=True, omit_defaults=True):
     memory_megabytes: float | None = None
     accuracy: dict[str, Scores] = {}  # by data set
 
+    @property
+    def title(self) -> str:
+        return self.name + {"heads": f", {self.tracks} tracks", "alone": ", network alone"}.get(self.group, "")
+
 
 class Timed(Struct, frozen=True):
     """A whole command."""
@@ -63,6 +68,7 @@ class Trained(Struct, frozen=True):
     examples: int
     curve: list[tuple[int, float, float | None]]  # step, minutes, validation F
     scores: Scores
+    data: str  # the name of the folder that it was scored on
 
 
 def read_trained(path: Path = TRAINED_FILE) -> list[Trained]:

@@ -11,11 +11,9 @@ from onnxruntime import quantization
 from torch import Tensor, nn
 
 from seld.conventions import Floats
-from seld_bench.subjects import PAPERS
+from seld_bench.subjects import PAPERS, untrained
 from seld_export.graph import trace
 from seld_export.precision import at_precision
-from seld_export.reference import demo_clips
-from seld_train.calibration import clip_features
 from seld_train.networks.base import Network
 from seld_train.networks.memory import Memory
 
@@ -41,14 +39,11 @@ class _OneBatch(quantization.CalibrationDataReader):  # type: ignore[misc]
 
 
 def rival_updates(name: str) -> dict[str, Callable[[], object]]:
-    """One run on a window, by precision. The weights are random, which does not change the time.
+    """One run on a window, by precision.
 
     INT8 here is ONNX Runtime's own, with unsigned activations: not legal for TensorRT, but its fastest.
     """
-    settings, classes = PAPERS[name]
-    network = settings.build(classes).eval()
-    features = clip_features(network, demo_clips()[:1])[0][:1].contiguous()
-    network.fit_scaler([features])
+    network, features = untrained(*PAPERS[name])
     graph = trace(_NetworkAlone(at_precision(network, "fp32", {})), (features,), ["features"])
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1

@@ -15,7 +15,7 @@ from seld.cli.reporting import Command, notice
 from seld.files import replacing
 from seld.scoring.metrics import Scores
 from seld_bench.accuracy import on_folder
-from seld_bench.report import TRAINED_FILE, Trained, read_trained
+from seld_bench.report import STARTER_MINUTES, TRAINED_FILE, Trained, read_trained
 from seld_bench.subjects import HEADS, PAPERS
 from seld_export.exporting import export_model
 from seld_train.checkpoint import Checkpoint
@@ -24,7 +24,7 @@ from seld_train.recipe import Recipe, TrainingSettings, read_recipe
 
 _SEEDS = range(3)
 _HEADS = TrainingSettings(steps=1_500, learning_rate=4e-3, masks=1, workers=0, validate_every=500, validation_clips=128)
-_SMALL = TrainingSettings(minutes=145, validate_every=2_000)  # the time of both of the starter's runs
+_SMALL = TrainingSettings(minutes=STARTER_MINUTES, validate_every=2_000)
 # On a CPU these take 2 s for each example, and Muon would add 4 s to each step.
 _LARGE = TrainingSettings(
     minutes=60,
@@ -74,8 +74,8 @@ def main(scenes: Path, only: tuple[str, ...], runs: Path, results: Path) -> None
         notice(f"{name}, seed {settings.seed}")
         checkpoint = Checkpoint.load(train_with_progress(recipe, runs / f"{name}-{settings.seed}"))
         steps, curve = (checkpoint.info.origin[key] for key in ("steps", "curve"))
-        scores = _score(checkpoint, scenes)
-        run = Trained(group, name, settings.seed, machine_name(), steps, steps * settings.batch_size, curve, scores)
+        examples, scores = steps * settings.batch_size, _score(checkpoint, scenes)
+        run = Trained(group, name, settings.seed, machine_name(), steps, examples, curve, scores, scenes.resolve().name)
         with replacing(results) as scratch:
             scratch.write_bytes(
                 b"[\n" + b",\n".join(map(msgspec.json.encode, [*read_trained(results), run])) + b"\n]\n"

@@ -1,6 +1,5 @@
 """The model files that a report covers. Exporting and building engines is slow, so it is spread over the cores."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from typing import get_args
 import torch
 from msgspec.structs import replace
 
+from seld.cores import usable_cores
 from seld.model.file import ModelFile
 from seld.model.info import Decoding, Precision
 from seld_bench.report import Group, Size
@@ -20,6 +20,7 @@ from seld_export.precision import at_precision
 from seld_export.reference import demo_clips
 from seld_train.calibration import clip_features, measure_ranges
 from seld_train.checkpoint import Checkpoint, CheckpointInfo
+from seld_train.networks.base import Network
 from seld_train.networks.catalogue import NetworkSettings
 from seld_train.networks.papers.ein import EinSettings
 from seld_train.networks.papers.einv2 import Einv2Settings
@@ -68,15 +69,20 @@ def head_subjects(folder: Path) -> list[Subject]:
     ]
 
 
-def _export_untrained(settings: NetworkSettings, classes: int, precision: Precision) -> bytes:
-    """Random weights take the time and space of trained ones."""
+def untrained(settings: NetworkSettings, classes: int) -> tuple[Network, torch.Tensor]:
+    """A network, and features of one clip for it. Random weights take the time and space of trained ones."""
     torch.manual_seed(0)
     network = settings.build(classes).eval()
-    features = [clip_features(network, demo_clips()[:1])[0][:1]]
-    network.fit_scaler(features)
+    features = clip_features(network, demo_clips()[:1])[0][:1].contiguous()
+    network.fit_scaler([features])
     for weight in network.parameters():  # or the exporter would merge the layers that start out equal
         weight.data += 1e-3 * torch.randn_like(weight)
-    ranges = measure_ranges(network, features) if precision == "int8" else {}
+    return network, features
+
+
+def _export_untrained(settings: NetworkSettings, classes: int, precision: Precision) -> bytes:
+    network, features = untrained(settings, classes)
+    ranges = measure_ranges(network, [features]) if precision == "int8" else {}
     names, decoding = tuple(map(str, range(classes))), Decoding((1.0,) * classes)
     origin = CheckpointInfo(network=settings, classes=names, decoding=decoding, input_ranges=ranges)
     graph = to_onnx(at_precision(network, precision, ranges), describe(network, origin, precision))
@@ -100,6 +106,6 @@ def prepare(subjects: Sequence[Subject], show: Callable[[float, str], None]) -> 
 
     if not any(subject.untrained for subject in subjects):
         return watched(map(_prepare, subjects))
-    processes = min(os.cpu_count() or 1, _MOST_PROCESSES)
+    processes = min(usable_cores(), _MOST_PROCESSES)
     with ProcessPoolExecutor(processes, get_context("spawn"), torch.set_num_threads, (1,)) as pool:
         return watched(pool.map(_prepare, subjects))

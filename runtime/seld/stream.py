@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from seld.arrays.catalogue import Array
 from seld.arrays.encoder import Encoder
 from seld.audio.samples import check_rate, describe_channels, to_float32
-from seld.backends.base import BLOCK_FRAMES, Runner
+from seld.backends.base import Runner
 from seld.conventions import FRAME_SAMPLES, SAMPLE_RATE, Floats
 from seld.errors import AudioError
 from seld.model.info import ModelInfo
@@ -108,8 +108,9 @@ class Stream:
             audio = audio[len(fill) :]
         count, self._held = divmod(len(audio), FRAME_SAMPLES)
         whole = audio[: count * FRAME_SAMPLES].reshape(count, *self._partial.shape)
-        for start in range(0, count, BLOCK_FRAMES):
-            frames += self._step(whole[start : start + BLOCK_FRAMES])
+        block = self._runner.block_frames
+        for start in range(0, count, block):
+            frames += self._step(whole[start : start + block])
         if self._held:
             self._partial[: self._held] = audio[-self._held :]
         return frames

@@ -113,8 +113,8 @@ def test_bad_arguments_are_named(saved, tmp_path):
 def test_long_runs_that_are_missing_or_unconverged_say_so(saved):
     report, scores = Report.read(saved / "report.json"), Scores(0.5, 0.25, 20, 0.5)
     runs = [
-        Trained("networks", name, 0, "a CPU", 30, 120, [(10, 20, 0.1), (20, 40, 0.2), (30, 60, last)], scores)
-        for name, last in {"seldnet": 0.205, "einv2": 0.3}.items()
+        Trained("networks", name, 0, "a CPU", 30, 120, [(10, 20, 0.1), (20, 40, 0.2), (30, 60, last)], scores, "rooms")
+        for name, last in {"seldnet": 0.205, "einv2": 0.3, "pldiset": 0.0}.items()
     ]
     rows = [msgspec.structs.replace(report.rows[0], group="network")]
     tables = sections(msgspec.structs.replace(report, rows=rows, trained=runs))
@@ -123,7 +123,7 @@ def test_long_runs_that_are_missing_or_unconverged_say_so(saved):
         "seldnet": "yes",
         "ein": "not measured",
         "einv2": "no",
-        "pldiset": "not measured",
+        "pldiset": "no",
     }
 
 

@@ -178,7 +178,7 @@ def test_sigterm_leaves_no_unfinished_file(tmp_path):
 
 
 def test_a_missing_extra_is_named():
-    code = "import sys; sys.modules['torch'] = None; from seld.cli.extras import export; export()"
+    code = "import sys; sys.modules['torch'] = None; from seld.cli.entry import export; export()"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert result.returncode == 1
     assert "'export' extra" in result.stderr

@@ -1,4 +1,5 @@
 import shutil
+from functools import partial
 
 import av
 import numpy as np
@@ -13,6 +14,7 @@ from seld_train.adapting import find_classes
 from seld_train.checkpoint import Checkpoint
 from seld_train.fitting.inheriting import Teacher
 from seld_train.networks.memory import Memory
+from seld_train.recipe import TrainingSettings
 from seld_train.scenes.staging import read_pieces
 from seld_train.scenes.stand_ins import stand_ins
 from support import arriving, assert_refused, call
@@ -44,7 +46,8 @@ def own(tmp_path):
 
 
 def test_a_class_is_added_and_the_others_are_kept(own, tmp_path, demo_file, starter, monkeypatch):
-    monkeypatch.setattr("seld_train.adapting._MOST_STEPS", 80)  # the same work on any machine
+    fixed_work = partial(TrainingSettings, steps=80)  # the same on any machine
+    monkeypatch.setattr("seld_train.adapting.TrainingSettings", fixed_work)
     monkeypatch.setattr("seld_train.adapting._VALIDATION_CLIPS", 24)
     rng = np.random.default_rng(1)
     soundfile.write(tmp_path / "site.wav", rng.normal(0, 0.01, 200_000), 8_000)
@@ -73,7 +76,7 @@ def test_classes_are_handed_over_by_name(demo_audio):
 
 def test_a_folder_names_a_known_class_as_people_type_it(own):
     (own / "My warble").rename(own / "Baby Cry")
-    assert list(find_classes(own, ["dog", "baby_cry"])) == ["baby_cry"]
+    assert list(find_classes(own, ["dog", "baby_cry"], {})) == ["baby_cry"]
 
 
 def test_the_hum_around_a_sound_is_silenced_and_a_long_file_is_cut(tmp_path):

@@ -10,7 +10,7 @@ def test_a_class_gets_a_threshold_between_its_true_and_false_scores():
     scores = np.zeros((60, 2, 2))
     scores[:10, 0, 0], scores[40:60, 0, 0] = 0.9, 0.65
     scores[:10, 1, 1], scores[40:50, 1, 1] = 0.35, 0.25
-    outputs = (scores, np.broadcast_to(to_vectors(0, 0), (60, 2, 3)), np.ones((60, 2, 1)))
+    outputs = (scores, np.broadcast_to(to_vectors(0, 0), (60, 2, 3)), np.full((60, 2, 1), 0.01))
     truth = labels(*((frame, label, 0, 0) for frame in range(10) for label in (0, 1)))
     assert best_thresholds([truth], [outputs]) == [0.7, 0.3]
 

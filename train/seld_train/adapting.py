@@ -1,7 +1,7 @@
 """The recipe that teaches a checkpoint new sounds in minutes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from seld.errors import SettingsError
@@ -22,9 +22,9 @@ def _key(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
-def find_classes(sounds: Path, known: Sequence[str]) -> dict[str, list[Path]]:
+def find_classes(sounds: Path, known: Sequence[str], sources: Mapping[Path, str]) -> dict[str, list[Path]]:
     """The clips in each folder under `sounds`. `Baby cry` names a known `baby_cry`."""
-    names, sources = {_key(name): name for name in known}, read_sources(sounds.resolve())
+    names = {_key(name): name for name in known}
     classes: dict[str, list[Path]] = {}
     for clip in find_recordings(sounds):
         folder, *inside = clip.relative_to(sounds).parts
@@ -48,14 +48,15 @@ def adaptation(
     before = load_start(start).info
     if not isinstance(before.network, EdgeSettings):
         raise SettingsError(f"{start}: is {before.network.name}, and only pldiset-edge can be adapted")
-    classes = find_classes(sounds, before.classes)
+    sources = read_sources(sounds.resolve())
+    classes = find_classes(sounds, before.classes, sources)
 
     def staged(name: str, path: Path | None, steady: bool) -> tuple[str, ...]:
         return (stage_clips({name: find_recordings(path)}, {}, scratch / name, steady),) if path else ()
 
     noise = staged("background", background, steady=True)
     scenes = SceneSettings(
-        events=stage_clips(classes, read_sources(sounds.resolve()), scratch / "events", steady=False),
+        events=stage_clips(classes, sources, scratch / "events", steady=False),
         interference=noise + staged("ignore", ignore, steady=False),
         background=noise,
         held_out=_HELD_OUT,

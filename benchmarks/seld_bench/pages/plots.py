@@ -1,6 +1,7 @@
 """A report's plots."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from matplotlib.figure import Figure
 
@@ -43,13 +44,14 @@ def heads(rows: Sequence[Row]) -> Figure:
     return figure
 
 
-def curves(runs: Sequence[Trained]) -> Figure:
+def curves(runs: Sequence[Trained], budget: Literal["steps", "minutes"]) -> Figure:
     figure = Figure((_WIDTH, 3.2), layout="constrained")
     axes = figure.subplots()
     names = list(dict.fromkeys(run.name for run in runs))
     for run in runs:
-        minutes, scores = [point[1] for point in run.curve], [100 * (point[2] or 0) for point in run.curve]
-        axes.plot(minutes, scores, ".-", color=f"C{names.index(run.name)}", label=None if run.seed else run.name)
-    axes.set(xlabel="minutes of training", ylabel="validation F, %", xlim=(0, None), ylim=(0, None))
+        spent = [step if budget == "steps" else minutes for step, minutes, _ in run.curve]
+        scores = [100 * (score or 0) for _, _, score in run.curve]
+        axes.plot(spent, scores, ".-", color=f"C{names.index(run.name)}", label=None if run.seed else run.name)
+    axes.set(xlabel=f"{budget} of training", ylabel="validation F, %", xlim=(0, None), ylim=(0, None))
     axes.legend()
     return figure

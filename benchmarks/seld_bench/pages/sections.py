@@ -9,14 +9,15 @@ from matplotlib.figure import Figure
 
 from seld.board.report import BoardReport
 from seld.scoring.metrics import Scores
+from seld.timing import Latency
 from seld_bench.comparing import Change
 from seld_bench.pages import plots
-from seld_bench.report import Report, Row, Trained
+from seld_bench.report import STARTER_MINUTES, Report, Row, Trained
 from seld_bench.subjects import HEADS, PAPERS
 
 MISSING = "not measured"
 _METRICS = {"ER": ".2f", "F": ".1%", "LE": ".1f", "LR": ".1%"}
-_STILL_RISING = 0.01
+_STILL_RISING, _BARELY_BEGUN = 0.01, 0.2
 _PUBLISHED = [
     ["TAU-NIGENS 2020 dev", "DCASE 2020 baseline", "0.72", "37.4%", "22.8", "60.7%"],
     ["TAU-NIGENS 2020 dev", "EIN", "0.47", "61.5%", "16.7", "75.4%"],
@@ -44,12 +45,8 @@ def _scores(scores: Scores | None) -> list[str]:
     return [_shown(getattr(scores, name, None), style) for name, style in _METRICS.items()]
 
 
-def _times(row: Row) -> list[str]:
-    return [f"{row.latency.median_ms:.3f}", f"{row.latency.p99_ms:.3f}"]
-
-
-def _name(row: Row) -> str:
-    return f"{row.name}, network alone" if row.group == "alone" else row.name
+def _times(latency: Latency) -> list[str]:
+    return [f"{latency.median_ms:.3f}", f"{latency.p99_ms:.3f}"]
 
 
 def _speed(rows: list[Row]) -> Section:
@@ -61,7 +58,7 @@ def _speed(rows: list[Row]) -> Section:
     }
 
     def cells(row: Row) -> list[str]:
-        start = [_name(row), row.precision, row.backend, row.executed, *_times(row)]
+        start = [row.title, row.precision, row.backend, row.executed, *_times(row.latency)]
         if row.group == "alone":
             return [*start, *[""] * (len(fastest) + 3)]
         comparable = row.group == "model" and row.backend == "cpu"
@@ -86,7 +83,7 @@ def _speed(rows: list[Row]) -> Section:
             *("file ms per s", "look-ahead s", "memory MB"),
         ],
         list(map(cells, rows)),
-        [partial(plots.latencies, [(f"{_name(row)}, {row.precision}, {row.backend}", row) for row in rows])],
+        [partial(plots.latencies, [(f"{row.title}, {row.precision}, {row.backend}", row) for row in rows])],
     )
 
 
@@ -104,12 +101,12 @@ def _size(row: Row) -> list[str]:
 
 
 def _converged(run: Trained) -> bool:
-    """Whether the last third of its validations gained less than a point."""
+    """Whether it has learned, and the last third of its validations gained less than a point."""
     values = [score or 0 for _, _, score in run.curve]
-    return len(values) >= 3 and values[-1] - values[-1 - len(values) // 3] < _STILL_RISING
+    return len(values) >= 3 and _BARELY_BEGUN < values[-1] < values[-1 - len(values) // 3] + _STILL_RISING
 
 
-def _trained_networks(runs: list[Trained]) -> Section:
+def _trained_networks(runs: list[Trained], rows: list[Row]) -> Section:
     def cells(name: str) -> list[str]:
         run = next((each for each in runs if each.name == name), None)
         if run is None:
@@ -117,13 +114,18 @@ def _trained_networks(runs: list[Trained]) -> Section:
         budget = f"{run.curve[-1][1]:.0f} minutes on {run.machine}"
         return [name, budget, f"{run.examples:,}", "yes" if _converged(run) else "no", *_scores(run.scores)]
 
+    starters = [
+        [f"starter, {row.precision}", f"{STARTER_MINUTES} minutes", "", "", *_scores(row.accuracy.get(runs[0].data))]
+        for row in rows
+        if runs and (row.name, row.backend) == ("starter", "cpu")
+    ]
     return Section(
         "Networks trained on the same scenes",
         "Each has its own best thresholds. A network that had not converged says nothing of what it could reach, so no "
         "win over it is claimed.",
         ["network", "budget", "examples", "converged", *_METRICS],
-        [cells(name) for name in PAPERS],
-        [partial(plots.curves, runs)] if runs else [],
+        starters + [cells(name) for name in PAPERS],
+        [partial(plots.curves, runs, "minutes")] if runs else [],
     )
 
 
@@ -142,20 +144,13 @@ def _trained_heads(runs: list[Trained]) -> Section:
         "The same trunk, scenes and steps. The mean and standard deviation over seeds.",
         ["heads", "seeds", "steps", *_METRICS],
         list(map(cells, HEADS)),
-        [partial(plots.curves, runs)] if runs else [],
+        [partial(plots.curves, runs, "steps")] if runs else [],
     )
 
 
 def _board(board: BoardReport) -> Section:
     rows = [
-        [
-            each.precision,
-            each.backend,
-            f"{each.latency.median_ms:.3f}",
-            f"{each.latency.p99_ms:.3f}",
-            _shown(each.watts, ".1f"),
-        ]
-        for each in board.measurements
+        [each.precision, each.backend, *_times(each.latency), _shown(each.watts, ".1f")] for each in board.measurements
     ]
     note = "; ".join(f"{each.subject}: {each.value}" for each in board.findings)
     return Section(
@@ -206,12 +201,12 @@ def sections(report: Report) -> Iterator[Section]:
             "Heads: one shared branch, or one for each track",
             "The starter's trunk in INT8, with random weights.",
             ["heads", "tracks", "back end", *_SIZE_HEADINGS, "median ms", "p99 ms"],
-            [[row.name, str(row.tracks), row.backend, *_size(row), *_times(row)] for row in heads],
+            [[row.name, str(row.tracks), row.backend, *_size(row), *_times(row.latency)] for row in heads],
             [partial(plots.heads, [row for row in heads if row.backend == "cpu"])],
         )
         yield _trained_heads([run for run in report.trained if run.group == "heads"])
     if any(row.group == "network" for row in rows):
-        yield _trained_networks([run for run in report.trained if run.group == "networks"])
+        yield _trained_networks([run for run in report.trained if run.group == "networks"], rows)
         note = (
             "From the papers and the baselines' pages. They are for other data and rules, and were not measured here."
         )

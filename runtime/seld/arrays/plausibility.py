@@ -28,22 +28,26 @@ class Plausibility:
     def __init__(self, array: Array, sample_rate: float) -> None:
         self._array = array
         size = round(_SLICE_SECONDS * sample_rate)
-        self._window = np.hanning(size)[:, None]
+        self._window = np.hanning(size)
         self._band = slice(*(round(hz * _SLICE_SECONDS) for hz in _BAND_HZ))
         self._covariance = np.zeros((CHANNELS, CHANNELS))
         self._blocks = 0  # that held sound
 
-    def hear(self, block: Floats) -> None:
-        if self._array.positions or len(block) < len(self._window):
+    def hear(self, audio: Floats, block: int | None = None) -> None:
+        """`audio` is one block, or several of `block` samples."""
+        size = len(self._window)
+        if self._array.positions or len(audio) < size:
             return
+        slices = np.lib.stride_tricks.sliding_window_view(audio, size, 0)[:: block or len(audio)]
         with np.errstate(all="ignore"):
-            spectrum = np.fft.rfft(block[: len(self._window), list(self._array.used)] * self._window, axis=0)[
-                self._band
-            ]
-            covariance = (spectrum.T @ spectrum.conj()).real
-        if 0 < (power := covariance.trace()) < len(self._window) ** 2:  # false for NaN, and far past full scale
-            self._covariance = _MEMORY * self._covariance + covariance / power**0.5
-            self._blocks += 1
+            spectra = np.fft.rfft(slices[:, list(self._array.used)] * self._window)[..., self._band]
+            covariances = (spectra @ spectra.conj().transpose(0, 2, 1)).real
+            powers = np.trace(covariances, axis1=1, axis2=2)
+        heard = (powers > 0) & (powers < size**2)  # false for NaN, and far past full scale
+        count = int(heard.sum())
+        weights = _MEMORY ** np.arange(count)[::-1] / powers[heard] ** 0.5
+        self._covariance = _MEMORY**count * self._covariance + np.tensordot(weights, covariances[heard], 1)
+        self._blocks += count
 
     @property
     def due(self) -> bool:
@@ -72,8 +76,7 @@ class Plausibility:
 def refuse_implausible(pieces: Iterable[Floats], array: Array, sample_rate: float, name: object) -> None:
     judge, step = Plausibility(array, sample_rate), int(sample_rate) // FRAMES_PER_SECOND
     for piece in pieces:
-        for start in range(0, len(piece), step * (1 + len(piece) // (step * _JUDGED_BLOCKS))):
-            judge.hear(piece[start : start + step])
+        judge.hear(piece, step * (1 + len(piece) // (step * _JUDGED_BLOCKS)))
     if problem := judge.problem():
         raise AudioError(f"{name}: {problem}")
 

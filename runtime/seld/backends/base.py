@@ -13,6 +13,8 @@ BLOCK_FRAMES = 32  # the most in one step; attention costs the square of it
 class Runner(Protocol):
     """The network's state for one stream."""
 
+    block_frames: int  # the length of step that it runs fastest; it divides BLOCK_FRAMES
+
     def step(self, audio: Floats) -> Sequence[Floats]:
         """From contiguous float32 (frame, sample, channel), the model's outputs, valid until the next step."""
 

@@ -10,8 +10,6 @@ from seld.conventions import CHANNELS, FRAME_SAMPLES, Floats
 from seld.model.file import ModelFile, open_session
 from seld.model.info import AUDIO, Precision, next_name
 
-_CACHED_FRAMES = 16  # a longer block outgrows the cache of a core
-
 
 class CpuBackend:
     name = "cpu"
@@ -34,6 +32,8 @@ class CpuBackend:
 
 class CpuRunner:
     """Two sets of state buffers take turns as input and output, so a live step copies and allocates nothing."""
+
+    block_frames = 16  # a longer block outgrows the cache of a core
 
     def __init__(self, backend: CpuBackend) -> None:
         self._backend, self._info = backend, backend.model.info
@@ -61,12 +61,6 @@ class CpuRunner:
             self._backend.live_session.run_with_iobinding(self._live_bindings[self._turn])
             self._turn ^= 1
             return self._results
-        if len(audio) > _CACHED_FRAMES and not self._info.window_frames:
-            pieces = [self._block(piece) for piece in np.array_split(audio, -(-len(audio) // _CACHED_FRAMES))]
-            return [np.concatenate(parts) for parts in zip(*pieces, strict=True)]
-        return self._block(audio)
-
-    def _block(self, audio: Floats) -> list[Floats]:
         state = self._states[self._turn]
         names = [*map(next_name, state), *self._info.outputs]
         outputs: list[Floats] = self._backend.model.session.run(names, {AUDIO: audio, **state})

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from seld.backends.base import Runner
+from seld.backends.base import BLOCK_FRAMES, Runner
 from seld.conventions import CHANNELS, FRAME_SAMPLES, Floats
 from seld.model.info import ModelInfo
 
@@ -15,6 +15,8 @@ class SlidingWindow:
     Answers leave at a steady pace, so the look-ahead is `hop` - 1 frames. Before the first window is full,
     its start is silence.
     """
+
+    block_frames = BLOCK_FRAMES
 
     def __init__(self, runner: Runner, info: ModelInfo, hop: int) -> None:
         self._runner, self._hop = runner, hop

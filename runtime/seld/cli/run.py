@@ -1,6 +1,5 @@
 """seld-run."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Any, get_args
@@ -13,6 +12,7 @@ from seld.backends.base import BackendName
 from seld.cli.options import Options, gather_options
 from seld.cli.recordings import find_inputs, run_inputs
 from seld.cli.reporting import Command, notice
+from seld.cores import usable_cores
 from seld.live.sources import PcmType
 from seld.outputs.destinations import Format, check_destinations, choose_destinations
 
@@ -24,8 +24,7 @@ def _choice(literal: Any) -> Any:
 
 
 def _usual_jobs(detector: seld.Detector, threads: int) -> int:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return min(max(1, cores // threads), _MOST_USUAL_JOBS) if detector.backend == "cpu" else 1
+    return min(max(1, usable_cores() // threads), _MOST_USUAL_JOBS) if detector.backend == "cpu" else 1
 
 
 def _load(options: Options) -> seld.Detector:

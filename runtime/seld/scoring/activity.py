@@ -9,9 +9,14 @@ RANGE_DB = 30
 LONGEST_GAP_FRAMES = 3
 
 
+def frame_energies(sound: Floats) -> Floats:
+    energies: Floats = np.add.reduceat(np.square(sound), np.arange(0, len(sound), FRAME_SAMPLES))
+    return energies
+
+
 def active_frames(dry: Floats) -> NDArray[np.bool_]:
     """Frames within 30 dB of the loudest one, with gaps of up to 0.3 s closed."""
-    energy = np.add.reduceat(np.square(dry), np.arange(0, len(dry), FRAME_SAMPLES))
+    energy = frame_energies(dry)
     active: NDArray[np.bool_] = energy > energy.max() * 10 ** (-RANGE_DB / 10)
     loud = np.flatnonzero(active)
     for before, after in zip(loud, loud[1:], strict=False):

@@ -60,9 +60,15 @@ def summarize(counts: Floats, edition: Edition = "frame", average: Average = "ma
     )
 
 
+def tally(files: Iterable[tuple[Labels, Labels]], classes: int) -> Floats:
+    """The counts of (reference, prediction) pairs by the `frame` rule, summed."""
+    total: Floats = np.sum([count(*pair, classes) for pair in files], axis=0)
+    return total
+
+
 def score(files: Iterable[tuple[Labels, Labels]], classes: int) -> Scores:
-    """Score (reference, prediction) pairs by the `frame` rule, averaged over classes."""
-    return summarize(np.sum([count(*pair, classes) for pair in files], axis=0))
+    """By the `frame` rule, averaged over classes."""
+    return summarize(tally(files, classes))
 
 
 def _student_95(freedom: int) -> float:

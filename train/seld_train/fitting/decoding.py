@@ -6,10 +6,9 @@ import numpy as np
 
 from seld.conventions import Floats
 from seld.model.info import Decoding
-from seld.scoring.counting import count
 from seld.scoring.labels import Labels
 from seld.scoring.matching import match
-from seld.scoring.metrics import summarize
+from seld.scoring.metrics import summarize, tally
 from seld.tracking.results import Frame
 from seld.tracking.tracker import Tracker
 
@@ -25,24 +24,22 @@ def decode(outputs: Outputs, decoding: Decoding) -> list[Frame]:
     return Tracker([""] * len(decoding.thresholds), decoding).update(outputs, [True] * len(outputs[0]))
 
 
-def tally(references: Sequence[Labels], clips: Sequence[list[Frame]], classes: int) -> Floats:
-    pairs = zip(references, map(Labels.from_frames, clips), strict=True)
-    total: Floats = np.sum([count(*pair, classes) for pair in pairs], axis=0)
-    return total
-
-
-def best_thresholds(references: Sequence[Labels], outputs: Sequence[Outputs], slack: float = 0.0) -> list[float]:
+def best_thresholds(
+    references: Sequence[Labels], outputs: Sequence[Outputs], scale: float = 1.0, slack: float = 0.0
+) -> list[float]:
     """For each class, the lowest whose F is within `slack` of the best.
 
     A class has few held-out clips, so the F of all classes has as much say as its own.
     """
     classes = outputs[0][0].shape[-1]
+    present = max(1, len({*np.concatenate([each.classes for each in references])}))
     merits = []
     for threshold in _THRESHOLDS:
-        decoding = Decoding((threshold,) * classes, SUSTAIN)
-        counts = tally(references, [decode(clip, decoding) for clip in outputs], classes)
+        decoding = Decoding((threshold,) * classes, SUSTAIN, scale)
+        found = (Labels.from_frames(decode(clip, decoding)) for clip in outputs)
+        counts = tally(zip(references, found, strict=True), classes)
         own = np.array([summarize(counts[:, [index]]).F or 0 for index in range(classes)])
-        merits.append(own + own.sum() / max(1, len({*np.concatenate([each.classes for each in references])})))
+        merits.append(own + own.sum() / present)
     return [_THRESHOLDS[index] for index in (np.array(merits) >= np.max(merits, 0) - 2 * slack).argmax(0)]
 
 
@@ -66,11 +63,12 @@ def usual_peak(references: Sequence[Labels], outputs: Sequence[Outputs], index: 
     return round(float(np.quantile(peaks or [1.0], _FAINT_SHARE)), 3)
 
 
-def spread_scale(references: Sequence[Labels], clips: Sequence[list[Frame]]) -> float:
-    """The factor that makes `spread` hold 90% of the matched directions."""
+def spread_scale(references: Sequence[Labels], outputs: Sequence[Outputs], decoding: Decoding) -> float:
+    """The scale with which `spread` would hold 90% of the directions that `decoding` gets matched."""
     ratios: list[float] = []
-    for reference, frames in zip(references, clips, strict=True):
+    for reference, clip in zip(references, outputs, strict=True):
+        frames = decode(clip, decoding)
         matches = match(reference, Labels.from_frames(frames))
         spreads = np.array([found.spread for frame in frames for found in frame.detections])
         ratios.extend(matches.angle / spreads[matches.prediction_row])
-    return max(1e-3, float(np.quantile(ratios, 0.9))) if ratios else 1.0
+    return (decoding.spread_scale or 1.0) * (max(1e-3, float(np.quantile(ratios, 0.9))) if ratios else 1.0)

@@ -1,6 +1,6 @@
 """Starting from a checkpoint, perhaps with other classes, and keeping what it knows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -35,7 +35,7 @@ class Teacher(nn.Module):
         self.kept = {
             index: self.info.classes.index(each) for index, each in enumerate(classes) if each in self.info.classes
         }
-        self._new = [index for index in range(len(classes)) if index not in self.kept]
+        self.new = [index for index in range(len(classes)) if index not in self.kept]
 
     def hand_over(self, pupil: Network) -> None:
         """Copy the weights. A new class keeps the pupil's fresh ones."""
@@ -47,20 +47,32 @@ class Teacher(nn.Module):
                 name.rpartition(".")[0] in self.network.class_layers
                 and weights[name].shape[1:] == fresh[name].shape[1:]
             ):
-                rows = fresh[name][: len(self.kept) + len(self._new)].clone()
+                rows = fresh[name][: len(self.kept) + len(self.new)].clone()
                 rows[list(self.kept)] = weights[name][list(self.kept.values())]
                 weights[name] = torch.cat([rows, weights[name][len(self.info.classes) :]])
         check_shapes(pupil, weights, Path(self._name))
         pupil.load_state_dict(weights)
 
+    def widened(self, ranges: Mapping[str, float]) -> dict[str, float]:
+        """The pupil's INT8 ranges, with room for the classes that its own data lacks."""
+        return {name: max(peak, self.info.input_ranges.get(name, 0)) for name, peak in ranges.items()}
+
+    def restore_levels(self, thresholds: list[float], waking: list[float], heard: Collection[int]) -> None:
+        """A rehearsed class keeps the waking score that it had and, unless it was `heard`, its threshold."""
+        before = self.info.decoding
+        for index, earlier in self.kept.items():
+            waking[index] = (before.waking or before.thresholds)[earlier]
+            if index not in heard:
+                thresholds[index] = before.thresholds[earlier]
+
     @contextmanager
     def hastening(self, pupil: Network) -> Iterator[None]:
         """Around an update: the new classes' own weights, which start from nothing, move several times as far."""
         weights = [pupil.get_parameter(f"{name}.weight").data for name in pupil.class_layers]
-        before = [weight[self._new] for weight in weights]
+        before = [weight[self.new] for weight in weights]
         yield
         for weight, rows in zip(weights, before, strict=True):
-            weight[self._new] = rows.lerp(weight[self._new], _HASTE)
+            weight[self.new] = rows.lerp(weight[self.new], _HASTE)
 
     def spared(self, answer: Tracks, classes: Tensor) -> Tracks:
         """The same answer, but little is unlearned where a new class sounds: it need only outscore the old ones.
@@ -68,7 +80,7 @@ class Teacher(nn.Module):
         Otherwise teaching a rooster, which the teacher takes for a baby, would teach that babies are none.
         """
         logits = answer.raw["logits"]
-        new = torch.tensor(self._new, dtype=torch.long, device=logits.device)
+        new = torch.tensor(self.new, dtype=torch.long, device=logits.device)
         old = ~torch.isin(torch.arange(logits.shape[3], device=logits.device), new)
         shielded = torch.isin(classes, new).any(2)[..., None, None] & old
         eased = torch.where(shielded, logits.detach().lerp(logits, _UNLEARNING), logits)
@@ -78,7 +90,7 @@ class Teacher(nn.Module):
         """How far the pupil's answer is from the teacher's, slot by slot. The new classes must stay silent."""
         with torch.no_grad():
             taught = self.network.eval().infer(features, Memory()).from_frame(self.network.look_ahead)
-        logits, new = answer.raw["logits"][..., list(self.kept)], answer.raw["logits"][..., self._new]
+        logits, new = answer.raw["logits"][..., list(self.kept)], answer.raw["logits"][..., self.new]
         wanted = taught.raw["logits"][..., list(self.kept.values())]
         detection = nn.functional.binary_cross_entropy_with_logits(logits, wanted.sigmoid(), reduction="none")
         detection = detection + _LOGIT_WEIGHT * nn.functional.smooth_l1_loss(logits, wanted, reduction="none")

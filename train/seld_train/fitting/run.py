@@ -84,11 +84,12 @@ def train(recipe: Recipe, folder: Path, report: Report) -> Path | None:
     logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
     teacher = Teacher(settings.start_from, source.classes) if settings.start_from else None
     seed_everything(settings.seed, verbose=False)
-    task = Task(recipe.network.build(len(source.classes)), source, settings, teacher)
+    rehearsed = teacher if settings.rehearse else None
+    task = Task(recipe.network.build(len(source.classes)), source, settings, rehearsed)
     if teacher:
         teacher.hand_over(task.network)
     _claim(folder, recipe)
-    validation = Validation(task.network, recipe, source, task.frames, teacher)
+    validation = Validation(task.network, recipe, source, task.frames, rehearsed)
     if not teacher:
         task.network.fit_scaler(validation.training_features)
     resume = folder / RESUME_NAME

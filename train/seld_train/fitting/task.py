@@ -41,8 +41,8 @@ class Task(LightningModule):
             self._frozen = [network.get_submodule(name).requires_grad_(False) for name in settings.frozen]
         except AttributeError as error:
             raise SettingsError(f"training.frozen: {error}") from None
-        self._teacher = teacher if settings.rehearse else None
-        naming = network.embedding_size and not settings.rehearse
+        self._teacher = teacher
+        naming = network.embedding_size and not teacher
         self.name_kinds = nn.Linear(network.embedding_size, source.kinds) if naming else None
         if self.name_kinds:
             nn.init.constant_(self.name_kinds.bias, -4.0)

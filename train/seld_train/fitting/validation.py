@@ -14,7 +14,7 @@ from seld.conventions import FRAME_SAMPLES
 from seld.model.info import Decoding
 from seld.scoring.counting import Count
 from seld.scoring.labels import Labels
-from seld.scoring.metrics import Scores, summarize
+from seld.scoring.metrics import Scores, summarize, tally
 from seld_train.calibration import measure_ranges
 from seld_train.checkpoint import Checkpoint, CheckpointInfo
 from seld_train.data.example import Example
@@ -26,7 +26,6 @@ from seld_train.fitting.decoding import (
     best_thresholds,
     decode,
     spread_scale,
-    tally,
     usual_peak,
     waking_scores,
 )
@@ -38,6 +37,7 @@ from seld_train.recipe import Recipe
 
 _BATCH = 8
 _SLACK = 0.005
+_ROUGH_THRESHOLD = 0.3
 _CALIBRATION_CLIPS = 64
 
 
@@ -72,8 +72,8 @@ class _Clips:
 
 class Validation:
     def __init__(self, network: Network, recipe: Recipe, seen: Source, frames: int, teacher: Teacher | None) -> None:
-        self._recipe, self._classes = recipe, seen.classes
-        self._teacher = teacher if recipe.training.rehearse else None
+        """`teacher` is one whose classes are rehearsed."""
+        self._recipe, self._classes, self._teacher = recipe, seen.classes, teacher
         count, self._false_alarms = recipe.training.validation_clips, recipe.training.false_alarms
         self._held_out = _Clips(network, open_source(recipe, "validation"), frames, count)
         self._negatives = None if self._false_alarms is None else _Clips(network, open_negatives(recipe), frames, count)
@@ -85,15 +85,14 @@ class Validation:
         references, outputs = self._held_out.references, self._held_out.outputs(network)
         decoding = self._decoding(network, outputs)
         # Clips are too short to tell how often a stream is awake, so they are scored as if it were.
-        clips = [decode(clip, replace(decoding, waking=None)) for clip in outputs]
-        counts = tally(references, clips, len(self._classes))
+        found = (Labels.from_frames(decode(clip, replace(decoding, waking=None))) for clip in outputs)
+        counts = tally(zip(references, found, strict=True), len(self._classes))
         by_class = {self._classes[index]: summarize(counts[:, [index]]) for index in self._present}
         if self._teacher:  # a rehearsed class has no clip to be scored on
             counts[: Count.ERRORS, np.setdiff1d(range(len(self._classes)), self._present)] = 0
         scores = summarize(counts)
         device = next(network.parameters()).device
         ranges = measure_ranges(network, (batch.to(device) for batch in self.training_features))
-        scale: float | None = spread_scale(references, clips)
         history.curve.append((step, round(history.seconds / 60, 2), scores.F))
         origin = {
             "trained_by": f"seld-edge {version('seld-edge')}",
@@ -103,35 +102,32 @@ class Validation:
             "validation": {name: value for name, value in asdict(scores).items() if value is not None},
             "by_class": {name: {"F": own.F, "LE": own.LE, "LR": own.LR} for name, own in by_class.items()},
         }
-        if self._teacher:  # most of what it knows was not heard here
-            ranges = {name: max(peak, self._teacher.info.input_ranges.get(name, 0)) for name, peak in ranges.items()}
-            scale = self._teacher.info.decoding.spread_scale or scale
         info = CheckpointInfo(
             network=self._recipe.network,
             classes=tuple(self._classes),
-            decoding=replace(decoding, spread_scale=scale),
-            input_ranges=ranges,
+            decoding=decoding,
+            input_ranges=self._teacher.widened(ranges) if self._teacher else ranges,
             origin=origin,
         )
         return scores, Checkpoint(network, info)
 
     def _decoding(self, network: Network, outputs: list[Outputs]) -> Decoding:
-        """A rehearsed class keeps the waking score that it had and, if no clip holds it, its threshold."""
+        references, teacher = self._held_out.references, self._teacher
+        # The scale of `spread` has a say in which detections are kept, so it is found before the thresholds.
+        rough = Decoding((_ROUGH_THRESHOLD,) * len(self._classes), SUSTAIN)
+        scale = (teacher.info.decoding.spread_scale if teacher else None) or spread_scale(references, outputs, rough)
         # Where waking guards against false events, a lower threshold announces sooner at little cost.
-        thresholds = best_thresholds(self._held_out.references, outputs, _SLACK if self._negatives else 0)
+        thresholds = best_thresholds(references, outputs, scale, _SLACK if self._negatives else 0)
         waking = list(thresholds)
-        kept = self._teacher.kept if self._teacher else {}
-        learned = [index for index in range(len(thresholds)) if index not in kept]
+        learned = teacher.new if teacher else range(len(thresholds))
         if self._negatives and self._false_alarms is not None and learned:
             scores = waking_scores(self._negatives.outputs(network), learned, self._false_alarms)
             for index, score in zip(learned, scores, strict=True):
-                if self._teacher:  # a class that was only just learned is less sure, and must still be found alone
-                    score = min(score, usual_peak(self._held_out.references, outputs, index))
+                if teacher:  # a class that was only just learned is less sure, and must still be found alone
+                    score = min(score, usual_peak(references, outputs, index))
                 waking[index] = max(score, thresholds[index])
-        if self._teacher:
-            before = self._teacher.info.decoding
-            for index, earlier in kept.items():
-                waking[index] = (before.waking or before.thresholds)[earlier]
-                if index not in self._present:
-                    thresholds[index] = before.thresholds[earlier]
-        return Decoding(tuple(thresholds), SUSTAIN, waking=None if waking == thresholds else tuple(waking))
+        if teacher:
+            teacher.restore_levels(thresholds, waking, self._present)
+        else:
+            scale = spread_scale(references, outputs, Decoding(tuple(thresholds), SUSTAIN, scale))
+        return Decoding(tuple(thresholds), SUSTAIN, scale, waking=None if waking == thresholds else tuple(waking))

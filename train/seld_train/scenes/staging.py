@@ -13,6 +13,7 @@ from seld.audio.files import SUFFIXES
 from seld.conventions import FRAME_SAMPLES, SAMPLE_RATE, Floats
 from seld.errors import AudioError, SettingsError
 from seld.files import find_files
+from seld.scoring.activity import frame_energies
 
 _SUFFIXES = SUFFIXES | {".3gp", ".aac", ".amr", ".m4a", ".mka", ".mkv", ".mov", ".mp4", ".oga", ".webm", ".wma"}
 _PIECE_SAMPLES = 10 * SAMPLE_RATE
@@ -48,14 +49,9 @@ def _decode(path: Path) -> Iterator[Floats]:
             yield loudest(rest)
 
 
-def _energies(sound: Floats) -> Floats:
-    means: Floats = np.square(np.pad(sound, (0, -len(sound) % FRAME_SAMPLES))).reshape(-1, FRAME_SAMPLES).mean(1)
-    return means
-
-
 def _without_hum(sound: Floats) -> Floats:
     """Silence the room's own noise around a sound that stands clear of it, so that it gets no label."""
-    energy = _energies(sound)
+    energy = frame_energies(sound)
     hum = np.quantile(energy, 0.1)
     if energy.max() < _CLEAR_OF_HUM * hum:
         return sound
@@ -79,7 +75,7 @@ def read_pieces(path: Path, steady: bool) -> list[Floats]:
         raise AudioError(f"{path}: holds only silence")
     if steady:
         return [piece / peak for piece in pieces if piece.any()]
-    loudness = [_energies(piece / peak).max() for piece in pieces]
+    loudness = [frame_energies(piece / peak).max() for piece in pieces]
     loud = (piece for piece, own in zip(pieces, loudness, strict=True) if own * _CLEAR_OF_HUM > max(loudness))
     return [_without_hum(piece / peak) for piece in loud]
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from seld.backends.base import BLOCK_FRAMES
 from seld.backends.tensorrt.gpu import Gpu
 from seld.conventions import CHANNELS, FRAME_SAMPLES, Floats
 from seld.errors import BackendError
@@ -65,6 +66,8 @@ class _Lane:
 
 class GpuRunner:
     """The state stays on the GPU in two sets of buffers. A live step is one graph launch and one wait."""
+
+    block_frames = BLOCK_FRAMES
 
     def __init__(
         self, gpu: Gpu, engines: Sequence[Engine], info: ModelInfo, on_release: Callable[["GpuRunner"], None]

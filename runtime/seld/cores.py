@@ -1,0 +1,8 @@
+"""How much work can run at once."""
+
+import os
+import sys
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
