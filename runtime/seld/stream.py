@@ -97,6 +97,8 @@ class Stream:
         return frames
 
     def _advance(self, audio: Floats) -> list[Frame]:
+        if len(audio) == FRAME_SAMPLES and not self._held:  # the usual live push
+            return self._step(audio[None])
         frames = []
         if self._held:
             fill = audio[: FRAME_SAMPLES - self._held]
@@ -119,7 +121,7 @@ class Stream:
         outputs = self._runner.step(self._encoder.encode(audio))
         self._scores = outputs[0]
         # Digital silence has no direction, whatever a model makes of it. One sample nearly always settles it.
-        self._audible.extend([bool(frame[-1, 0]) or bool(frame.any()) for frame in audio])
+        self._audible.extend([audio.item(at, -1, 0) != 0 or bool(audio[at].any()) for at in range(len(audio))])
         if self._to_skip:
             skipped = min(self._to_skip, len(audio))
             self._to_skip -= skipped

@@ -4,7 +4,8 @@ A frame holds a handful of numbers, so plain Python is faster here than numpy.
 """
 
 import math
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from seld.model.info import Decoding
 
@@ -22,8 +23,7 @@ def cosine(first: Vector, second: Vector) -> float:
     return first[0] * second[0] + first[1] * second[1] + first[2] * second[2]
 
 
-@dataclass(slots=True)
-class Candidate:
+class Candidate(Struct):
     score: float
     class_index: int
     direction: Vector

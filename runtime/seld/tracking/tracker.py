@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from seld.conventions import FRAMES_PER_SECOND, Floats
 from seld.model.info import Decoding
@@ -22,8 +23,7 @@ def _angles(direction: Vector, flat: bool) -> tuple[float, float]:
     return math.degrees(math.atan2(y, x)), math.nan if flat else math.degrees(math.atan2(z, math.hypot(x, y)))
 
 
-@dataclass(slots=True)
-class _Track:
+class _Track(Struct):
     """An open event, as running sums."""
 
     number: int
