@@ -15,7 +15,7 @@ from seld.tracking.tracker import Tracker
 Outputs = Sequence[Floats]  # of one clip
 
 SUSTAIN = 0.8
-_THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
+_THRESHOLDS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
 _SUREST = 0.995
 _FAINT_SHARE = 0.2
 

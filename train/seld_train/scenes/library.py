@@ -114,7 +114,8 @@ class Library:
             {
                 index: (GENERATORS[name], settings.generated[name])
                 for index, name in enumerate(classes)
-                if name in settings.generated
+                # Training has heard the formulas, so they validate only a class that has nothing else.
+                if name in settings.generated and (split != "validation" or settings.generated[name] == 1)
             },
         )
         if not all(array.positions for array in library.arrays):
