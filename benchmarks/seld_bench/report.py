@@ -70,6 +70,10 @@ class Trained(Struct, frozen=True):
     scores: Scores
     data: str  # the name of the folder that it was scored on
 
+    @property
+    def minutes(self) -> float:
+        return self.curve[-1][1]
+
 
 def read_trained(path: Path = TRAINED_FILE) -> list[Trained]:
     return msgspec.json.decode(path.read_bytes(), type=list[Trained]) if path.exists() else []

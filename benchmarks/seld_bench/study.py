@@ -58,18 +58,24 @@ def _score(checkpoint: Checkpoint, scenes: Path) -> Scores:
         return on_folder(seld.load(path, "cpu"), scenes)
 
 
+def _by_key(results: Path) -> dict[tuple[str, int], Trained]:
+    return {(run.name, run.seed): run for run in read_trained(results)}
+
+
 @click.command(cls=Command)
 @click.argument("scenes", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--only", multiple=True, type=click.Choice([*HEADS, *PAPERS]), help="[default: all]")
+@click.option("--minutes", type=click.FloatRange(0.01), help="A smaller budget for the networks, as a first look.")
 @click.option("--runs", type=click.Path(file_okay=False, path_type=Path), default="study")
 @click.option("--results", type=click.Path(dir_okay=False, path_type=Path), default=TRAINED_FILE, show_default=False)
-def main(scenes: Path, only: tuple[str, ...], runs: Path, results: Path) -> None:
-    """Train what has no result yet, resuming where it stopped, and score it on the labelled folder SCENES."""
+def main(scenes: Path, only: tuple[str, ...], minutes: float | None, runs: Path, results: Path) -> None:
+    """Train what has not had its budget, resuming where it stopped, and score it on the labelled folder SCENES."""
     for group, name, recipe in planned():
-        settings = recipe.training
-        if name not in (only or [name]) or any(
-            (run.name, run.seed) == (name, settings.seed) for run in read_trained(results)
-        ):
+        if minutes and recipe.training.minutes:
+            recipe = replace(recipe, training=replace(recipe.training, minutes=minutes))
+        settings, key = recipe.training, (name, recipe.training.seed)
+        earlier = _by_key(results).get(key)
+        if name not in (only or [name]) or (earlier and earlier.minutes >= (settings.minutes or 0)):
             continue
         notice(f"{name}, seed {settings.seed}")
         checkpoint = Checkpoint.load(train_with_progress(recipe, runs / f"{name}-{settings.seed}"))
@@ -77,9 +83,8 @@ def main(scenes: Path, only: tuple[str, ...], runs: Path, results: Path) -> None
         examples, scores = steps * settings.batch_size, _score(checkpoint, scenes)
         run = Trained(group, name, settings.seed, machine_name(), steps, examples, curve, scores, scenes.resolve().name)
         with replacing(results) as scratch:
-            scratch.write_bytes(
-                b"[\n" + b",\n".join(map(msgspec.json.encode, [*read_trained(results), run])) + b"\n]\n"
-            )
+            lines = map(msgspec.json.encode, (_by_key(results) | {key: run}).values())
+            scratch.write_bytes(b"[\n" + b",\n".join(lines) + b"\n]\n")
 
 
 if __name__ == "__main__":

@@ -136,3 +136,9 @@ def test_the_study_trains_each_run_once(sounds, labelled, tmp_path, monkeypatch)
         assert call(study.main, labelled, "--runs", tmp_path, "--results", tmp_path / "a.json").exit_code == 0
     (run,) = read_trained(tmp_path / "a.json")
     assert (run.examples, [point[0] for point in run.curve]) == (8, [2, 4])
+    timed = msgspec.structs.replace(training, steps=None, minutes=60, validate_every=None)
+    recipe = msgspec.structs.replace(recipe, training=timed)
+    more = ("--minutes", round(run.minutes + 0.02, 2))
+    assert call(study.main, labelled, *more, "--runs", tmp_path, "--results", tmp_path / "a.json").exit_code == 0
+    (longer,) = read_trained(tmp_path / "a.json")
+    assert longer.steps > run.steps

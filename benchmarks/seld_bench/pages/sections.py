@@ -111,7 +111,7 @@ def _trained_networks(runs: list[Trained], rows: list[Row]) -> Section:
         run = next((each for each in runs if each.name == name), None)
         if run is None:
             return [name, *[MISSING] * 7]
-        budget = f"{run.curve[-1][1]:.0f} minutes on {run.machine}"
+        budget = f"{run.minutes:.0f} minutes on {run.machine}"
         return [name, budget, f"{run.examples:,}", "yes" if _converged(run) else "no", *_scores(run.scores)]
 
     starters = [
