@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 import torch
+from msgspec.structs import replace
 
 import seld
 from seld.backends.cpu import CpuBackend
@@ -115,10 +116,18 @@ def test_nvidias_builder_compiles_it(name, precision, data_type):
     assert any(f"Datatype: {data_type}" in layer for layer in build_engine(file.graph, file.info.step_frames).layers)
 
 
+@cache
+def unsmoothed_seldnet():
+    """Without a calibrated spread, a frame's directions do not depend on earlier frames."""
+    checkpoint = overfitted("seldnet")
+    info = replace(checkpoint.info, decoding=replace(checkpoint.info.decoding, spread_scale=None))
+    return export_model(Checkpoint(checkpoint.network, info), "fp32", [each.audio for each in SCENES]).model
+
+
 @pytest.mark.parametrize("hop", [1, 3, 10])
 def test_a_window_slides_by_the_chosen_hop(tmp_path, hop):
     (tmp_path / "m.onnx").write_bytes(model("seldnet", "fp32").graph)
-    detector, whole = seld.load(tmp_path / "m.onnx", hop=hop / 10), seld.load(tmp_path / "m.onnx")
+    detector = seld.load(tmp_path / "m.onnx", hop=hop / 10)
     audio = np.concatenate([each.audio for each in SCENES])
     whole_stream = all_frames(detector, audio)
     frames = whole_stream[:30]  # with no look-ahead, one more only carries the ended events
@@ -127,6 +136,9 @@ def test_a_window_slides_by_the_chosen_hop(tmp_path, hop):
     assert not any(frame.detections for frame in whole_stream[30:])
     assert all_frames(detector, audio, cuts=range(0, len(audio), 1_777)) == whole_stream
     # The last hop is the end of the last scene's own window.
+    (tmp_path / "raw.onnx").write_bytes(unsmoothed_seldnet().graph)
+    whole = seld.load(tmp_path / "raw.onnx")
+    frames = all_frames(whole.with_hop(hop / 10), audio)[:30]
     assert [[found.azimuth for found in frame.detections] for frame in frames[-hop:]] == [
         [found.azimuth for found in frame.detections] for frame in all_frames(whole, SCENES[-1].audio)[-hop:]
     ]
