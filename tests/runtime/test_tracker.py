@@ -34,7 +34,10 @@ def test_ids_follow_class_and_direction_not_slots():
 
 
 def test_a_source_keeps_its_id_across_the_back():
-    _, (event,) = track(*([(0, azimuth, 0.9)] for azimuth in range(140, 221, 10)))
+    path = [[(0, azimuth, 0.9)] for azimuth in range(140, 221, 10)]
+    _, (unsmoothed,) = track(*path, decoding=Decoding((0.5, 0.5), spread_scale=None))
+    assert abs(unsmoothed.azimuth) == pytest.approx(180)
+    _, (event,) = track(*path)
     assert abs(event.azimuth) == pytest.approx(180, abs=10)  # 100 degrees a second: it lags at first
     assert 36 < event.spread < 50  # nine tenths of the path lie within 36 degrees
 
