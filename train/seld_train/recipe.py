@@ -36,6 +36,8 @@ class RecordingSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 class TrainingSettings(Struct, frozen=True, forbid_unknown_fields=True):
     start_from: str | None = None  # a checkpoint of the same network, or "starter"
+    pretrained: str | None = None  # Whisper's weights, for the teacher network
+    distil_from: str | None = None  # a checkpoint whose answers are learned as well as the labels
     frozen: tuple[str, ...] = ()  # layers that keep the weights they start with
     rehearse: bool = False  # keep the classes of `start_from` without their clips
     steps: Count | None = None

@@ -84,6 +84,11 @@ DOWNLOADS = {
         {"train-clean-100.tar.gz": "2a93770f6d5c6c964bc36631d331a522"},
         "V. Panayotov; CC BY 4.0",
     ),
+    "whisper-base": Download(
+        "https://huggingface.co/openai/whisper-base/resolve/main",
+        {"model.safetensors": "08566aba7a3c43ddb50cfeaf135100ed"},
+        "OpenAI; Apache 2.0",
+    ),
     "more-sounds": Download(
         "https://raw.githubusercontent.com",
         {},
@@ -182,7 +187,8 @@ def fetch(download: Download, folder: Path, show: Progress) -> None:
     archives = folder / ".archives"
     archives.mkdir(parents=True, exist_ok=True)
     for name, md5 in download.files.items():
-        download_file(f"{download.address}/{name}", archives / name, md5, show)
+        target = (folder if name.endswith(".safetensors") else archives) / name
+        download_file(f"{download.address}/{name}", target, md5, show)
     for name in download.files:
         if name.endswith((".zip", ".tar.gz")):
             show(1, f"unpacking {name}")

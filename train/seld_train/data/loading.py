@@ -29,6 +29,12 @@ def to_tensors(example: Example, features: nn.Module | None) -> Batch:
     return Batch(inputs, *map(torch.from_numpy, example[1:]))
 
 
+def own_stream(seed: list[int]) -> tuple[int, np.random.Generator]:
+    """The calling loader's number, and random numbers that no other has."""
+    number = worker.id if (worker := get_worker_info()) else 0
+    return number, np.random.default_rng([*seed, number])
+
+
 class TrainingExamples(IterableDataset[Batch]):
     """An endless stream that differs for each seed and worker.
 
@@ -39,6 +45,5 @@ class TrainingExamples(IterableDataset[Batch]):
         self._source, self._frames, self._seed, self._features = source, frames, seed, features
 
     def __iter__(self) -> Iterator[Batch]:
-        worker = get_worker_info()
-        rng = np.random.default_rng([*self._seed, worker.id if worker else 0])
+        _, rng = own_stream(self._seed)
         return (to_tensors(example, self._features) for example in self._source.examples(rng, self._frames))

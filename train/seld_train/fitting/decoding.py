@@ -24,6 +24,11 @@ def decode(outputs: Outputs, decoding: Decoding) -> list[Frame]:
     return Tracker([""] * len(decoding.thresholds), decoding).update(outputs, [True] * len(outputs[0]))
 
 
+def count_matches(references: Sequence[Labels], outputs: Sequence[Outputs], decoding: Decoding) -> Floats:
+    found = (Labels.from_frames(decode(clip, decoding)) for clip in outputs)
+    return tally(zip(references, found, strict=True), len(decoding.thresholds))
+
+
 def best_thresholds(
     references: Sequence[Labels], outputs: Sequence[Outputs], scale: float = 1.0, slack: float = 0.0
 ) -> list[float]:
@@ -35,9 +40,7 @@ def best_thresholds(
     present = max(1, len({*np.concatenate([each.classes for each in references])}))
     merits = []
     for threshold in _THRESHOLDS:
-        decoding = Decoding((threshold,) * classes, SUSTAIN, scale)
-        found = (Labels.from_frames(decode(clip, decoding)) for clip in outputs)
-        counts = tally(zip(references, found, strict=True), classes)
+        counts = count_matches(references, outputs, Decoding((threshold,) * classes, SUSTAIN, scale))
         own = np.array([summarize(counts[:, [index]]).F or 0 for index in range(classes)])
         merits.append(own + own.sum() / present)
     return [_THRESHOLDS[index] for index in (np.array(merits) >= np.max(merits, 0) - 2 * slack).argmax(0)]

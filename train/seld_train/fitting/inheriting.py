@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from seld.errors import SettingsError
 from seld_train.checkpoint import Checkpoint, check_shapes
-from seld_train.fitting.losses import presence_loss
+from seld_train.fitting.losses import chords, presence_loss
 from seld_train.networks.base import Network, Tracks
 from seld_train.networks.memory import Memory
 
@@ -94,8 +94,7 @@ class Teacher(nn.Module):
         wanted = taught.raw["logits"][..., list(self.kept.values())]
         detection = nn.functional.binary_cross_entropy_with_logits(logits, wanted.sigmoid(), reduction="none")
         detection = detection + _LOGIT_WEIGHT * nn.functional.smooth_l1_loss(logits, wanted, reduction="none")
-        units = (nn.functional.normalize(each.direction, dim=-1, eps=1e-3) for each in (answer, taught))
-        chord = (torch.sub(*units).square().sum(-1) + 1e-4).sqrt()
+        chord = chords(answer.direction, taught.direction).diagonal(dim1=2, dim2=3)
         certainty = (answer.variance / taught.variance).log().abs()[..., 0]
         placing = (3 * chord + 0.3 * certainty) * taught.scores.amax(-1).sqrt()
         by_slot = detection.sum(-1) + nn.functional.softplus(new).sum(-1) + placing

@@ -14,6 +14,7 @@ from seld_train.networks.papers.seldnet import SOURCES_PER_CLASS
 
 Terms = dict[str, Tensor]
 _TAIL = 4.0  # degrees of freedom of the direction's likelihood: a wrong source must not swamp it
+_ROUNDING = 1e-4
 _LIKELIHOOD = "likelihood"  # calibrates the covariance, and has no say in the pairing
 
 
@@ -28,13 +29,19 @@ def _cross_entropy(logits: Tensor, classes: Tensor) -> Tensor:
     return nn.functional.softplus(logits).sum(3, keepdim=True) - present
 
 
+def chords(found: Tensor, wanted: Tensor) -> Tensor:
+    """(batch, frame, track, source): the distance between directions of any length, rounded off at zero."""
+    first, second = (nn.functional.normalize(each, dim=-1, eps=1e-3) for each in (found, wanted))
+    return ((first[:, :, :, None] - second[:, :, None]).square().sum(-1) + _ROUNDING).sqrt()
+
+
 def _direction_terms(tracks: Tracks, directions: Tensor) -> tuple[Tensor, Tensor]:
     """The chord between unit vectors, and its Student-t surprise under the track's variance."""
     length = torch.linalg.vector_norm(tracks.direction, dim=-1, keepdim=True).clamp(min=1e-3)
-    squared = ((tracks.direction / length)[:, :, :, None] - directions[:, :, None]).square().sum(-1)
+    chord = chords(tracks.direction, directions)
     variance = tracks.variance / length.square() + 1e-4
-    surprise = variance.log() + (1 + _TAIL / 2) * (squared.detach() / (_TAIL * variance)).log1p()
-    return (squared + 1e-4).sqrt(), surprise
+    surprise = variance.log() + (1 + _TAIL / 2) * ((chord.detach().square() - _ROUNDING) / (_TAIL * variance)).log1p()
+    return chord, surprise
 
 
 def _filtered(tracks: Tracks, classes: Tensor, directions: Tensor) -> Terms:

@@ -45,15 +45,26 @@ class _AtomicFiles(TorchCheckpointIO):
             torch.save(checkpoint, scratch)
 
 
-def _claim(folder: Path, recipe: Recipe) -> None:
-    """Refuse a folder that holds another recipe's work."""
-    marker = folder / _RECIPE_NAME
+def _identity(recipe: Recipe) -> bytes:
     settings = msgspec.to_builtins(recipe)
     for free in _FREE_ON_RESUME:
         del settings["training"][free]
-    identity = msgspec.json.format(msgspec.json.encode(settings))
+    return msgspec.json.format(msgspec.json.encode(settings))
+
+
+def _stored_identity(marker: Path) -> bytes | None:
+    """Read as a recipe, so that a key which it does not name has its default."""
+    try:
+        return _identity(msgspec.json.decode(marker.read_bytes(), type=Recipe))
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+
+
+def _claim(folder: Path, recipe: Recipe) -> None:
+    """Refuse a folder that holds another recipe's work."""
+    marker, identity = folder / _RECIPE_NAME, _identity(recipe)
     occupied = (folder / MODEL_NAME).exists() or (folder / RESUME_NAME).exists()
-    if occupied and not (marker.exists() and marker.read_bytes() == identity):
+    if occupied and _stored_identity(marker) != identity:
         raise SettingsError(f"{folder}: holds a run of another recipe; choose another --output")
     if occupied and not (folder / RESUME_NAME).exists():
         raise SettingsError(f"{folder}: holds a model but no {RESUME_NAME} to go on from; choose another --output")
@@ -86,6 +97,8 @@ def train(recipe: Recipe, folder: Path, report: Report) -> Path | None:
     seed_everything(settings.seed, verbose=False)
     rehearsed = teacher if settings.rehearse else None
     task = Task(recipe.network.build(len(source.classes)), source, settings, rehearsed)
+    if settings.pretrained:
+        task.network.load_pretrained(Path(settings.pretrained))
     if teacher:
         teacher.hand_over(task.network)
     _claim(folder, recipe)
@@ -103,6 +116,7 @@ def train(recipe: Recipe, folder: Path, report: Report) -> Path | None:
             precision=_fastest_precision() if settings.precision == "auto" else settings.precision,
             max_steps=settings.most_steps or -1,
             max_epochs=-1,
+            benchmark=True,
             gradient_clip_val=5.0,
             callbacks=[Keeper(task, validation, folder, report)],
             plugins=[_AtomicFiles()],

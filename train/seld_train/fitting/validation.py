@@ -10,11 +10,12 @@ import torch
 from msgspec.structs import replace
 from torch import Tensor
 
+from seld.board.system import machine_name
 from seld.conventions import FRAME_SAMPLES
 from seld.model.info import Decoding
 from seld.scoring.counting import Count
 from seld.scoring.labels import Labels
-from seld.scoring.metrics import Scores, summarize, tally
+from seld.scoring.metrics import Scores, summarize
 from seld_train.calibration import measure_ranges
 from seld_train.checkpoint import Checkpoint, CheckpointInfo
 from seld_train.data.example import Example
@@ -24,7 +25,7 @@ from seld_train.fitting.decoding import (
     SUSTAIN,
     Outputs,
     best_thresholds,
-    decode,
+    count_matches,
     spread_scale,
     usual_peak,
     waking_scores,
@@ -85,8 +86,7 @@ class Validation:
         references, outputs = self._held_out.references, self._held_out.outputs(network)
         decoding = self._decoding(network, outputs)
         # Clips are too short to tell how often a stream is awake, so they are scored as if it were.
-        found = (Labels.from_frames(decode(clip, replace(decoding, waking=None))) for clip in outputs)
-        counts = tally(zip(references, found, strict=True), len(self._classes))
+        counts = count_matches(references, outputs, replace(decoding, waking=None))
         by_class = {self._classes[index]: summarize(counts[:, [index]]) for index in self._present}
         if self._teacher:  # a rehearsed class has no clip to be scored on
             counts[: Count.ERRORS, np.setdiff1d(range(len(self._classes)), self._present)] = 0
@@ -96,7 +96,9 @@ class Validation:
         history.curve.append((step, round(history.seconds / 60, 2), scores.F))
         origin = {
             "trained_by": f"seld-edge {version('seld-edge')}",
+            "trained_on": torch.cuda.get_device_name(device) if device.type == "cuda" else machine_name(),
             "steps": step,
+            "batch_size": self._recipe.training.batch_size,
             "curve": list(history.curve),
             "waiting_for_data": round(history.waiting / history.seconds, 3),
             "validation": {name: value for name, value in asdict(scores).items() if value is not None},

@@ -1,12 +1,14 @@
 """What training and export expect of a network."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 import torch
 from msgspec import Meta, Struct
 from torch import Tensor, nn
 
+from seld.errors import SettingsError
 from seld_train.networks.memory import Memory
 from seld_train.networks.papers.features import Scaler
 
@@ -51,6 +53,7 @@ class Network(nn.Module):
     has_distance = False
     head_layers: Sequence[str]  # all that follows the trunk
     class_layers: Sequence[str] = ()  # those whose first outputs are the classes' logits, where classes can be added
+    pretrained_layers: Sequence[str] = ()  # which learn slowly, so as to keep what they know
     embedding_size = 0  # of raw["embedding"], from which training also learns to name interference
 
     def forward(self, audio: Tensor, memory: Memory) -> Tracks:
@@ -59,6 +62,9 @@ class Network(nn.Module):
 
     def infer(self, features: Tensor, memory: Memory) -> Tracks:
         raise NotImplementedError
+
+    def load_pretrained(self, path: Path) -> None:
+        raise SettingsError("training.pretrained is for the teacher network")
 
     def fit_scaler(self, features: Sequence[Tensor]) -> None:
         """Set the feature statistics, in a network that has them, from batches of training features."""

@@ -15,6 +15,8 @@ BANDS = 64
 LOWEST_HZ = 60.0
 ENERGY_FLOOR = 1e-9
 FEATURES = 7
+LEVEL_MAP = 5
+LEVEL_PER_DECADE = 0.125 * math.log(10)  # of energy
 _LEVEL_OFFSET = 0.125 * math.log(ENERGY_FLOOR) + 0.75
 
 

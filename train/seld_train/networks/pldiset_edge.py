@@ -60,7 +60,7 @@ class PldisetEdge(Network):
     objective = "filtered"
     head_layers = ("generate_tracks", "transformers", "output")
 
-    def __init__(self, settings: EdgeSettings, classes: int) -> None:
+    def __init__(self, settings: EdgeSettings, classes: int, more_trunk: int = 0) -> None:
         super().__init__()
         self.look_ahead, self.tracks = settings.look_ahead, settings.tracks
         channels, width = settings.channels, settings.width
@@ -71,7 +71,7 @@ class PldisetEdge(Network):
         self.features = EdgeFeatures(settings.highest_hz)
         self.detail = CausalConv(FEATURES, channels[0], band_stride=1)
         self.convolutions = nn.ModuleList(CausalConv(*sizes, band_stride=2) for sizes in pairwise(channels))
-        trunk_size = channels[-1] * (BANDS >> len(channels) - 1)
+        trunk_size = channels[-1] * (BANDS >> len(channels) - 1) + more_trunk
         self.dropout = nn.Dropout(settings.dropout)
         self.generate_tracks = nn.Linear(trunk_size, settings.tracks * width)
         self.transformers = nn.ModuleList(
@@ -89,7 +89,7 @@ class PldisetEdge(Network):
         maps = self._loudest_hop(self.convolutions[0](detail, memory))
         for convolution in self.convolutions[1:]:
             maps = convolution(maps, memory)
-        trunk = self.dropout(maps.transpose(1, 2).flatten(2))
+        trunk = self.dropout(self.trunk(features, maps))
         tracks = self.generate_tracks(trunk).unflatten(2, (self.tracks, -1))
         for transformer in self.transformers:
             tracks = transformer(tracks, memory)
@@ -104,6 +104,10 @@ class PldisetEdge(Network):
             mean, variance = filter_directions(evidence.transpose(1, 2), log_retention.transpose(1, 2), memory)
         raw = {"logits": logits, "embedding": torch.cat([trunk, tracks.mean(2)], -1)}
         return Tracks(logits.sigmoid(), mean.transpose(1, 2), variance.transpose(1, 2), raw)
+
+    def trunk(self, features: Tensor, maps: Tensor) -> Tensor:
+        """What the tracks of each frame are made from."""
+        return maps.transpose(1, 2).flatten(2)
 
     def _loudest_hop(self, maps: Tensor) -> Tensor:
         if self.training:  # equal results: pooling trains faster, and TensorRT fuses a reduction

@@ -22,6 +22,7 @@ class ConvSpectrum(nn.Module):
     kernel: Tensor
     combine: Tensor
     window: Tensor
+    order: Tensor
 
     def __init__(self, window: Floats, hop: int, highest_hz: float) -> None:
         super().__init__()
@@ -46,6 +47,7 @@ class ConvSpectrum(nn.Module):
         combine = np.concatenate([to_real, to_imaginary]).reshape(-1, 2 * self.phases)
         for name, table in {"kernel": kernel, "combine": combine, "window": window}.items():
             self.register_buffer(name, torch.tensor(table, dtype=torch.float32), persistent=False)
+        self.register_buffer("order", torch.tensor(self.bins), persistent=False)
 
     def mel_matrix(self, bands: int, lowest_hz: float, highest_hz: float) -> Tensor:
         """Slaney's triangles of unit area, as (output bin, band). A bin that comes out twice counts once."""
@@ -66,7 +68,7 @@ class ConvSpectrum(nn.Module):
         if self.training:  # equal powers and intensities, in half the time
             pieces = audio.mT.contiguous().unfold(2, self.span, self.hop)[..., : self.size]
             whole = torch.view_as_real(torch.fft.rfft(pieces * self.window)).permute(0, 2, 1, 4, 3)
-            return whole.gather(4, torch.from_numpy(self.bins).to(audio.device).expand(*whole.shape[:4], -1))
+            return whole.gather(4, self.order.expand(*whole.shape[:4], -1))
         batch = audio.shape[0]
         # The channels stay interleaved along time, so one dilated convolution serves all four.
         # ONNX Runtime swaps two axes far faster than it permutes many, and TensorRT makes one kernel of either.

@@ -1,5 +1,7 @@
 """A labelled scene from the sounds on a stage."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.random import Generator
 
@@ -11,45 +13,64 @@ from seld_train.scenes.settings import SceneSettings
 from seld_train.scenes.stage import Stage, Stem
 
 
-class _Mix:
+class Part(NamedTuple):
+    """A stretch of one of a stage's sounds, which starts over at its end. Times are in frames."""
+
+    sound: Floats
+    first: int  # in the sound
+    start: int  # in the scene
+    length: int
+    matrix: Floats  # from the sound's channels to the scene's
+
+
+class Scene:
+    """The labels, and the parts whose sum is the audio."""
+
     def __init__(self, rng: Generator, frames: int, tracks: int, library: Library, stage: Stage) -> None:
-        self.rng, self.frames, self.receiver = rng, frames, stage.receiver
-        self.audio = np.zeros((len(stage.noise), frames * FRAME_SAMPLES), np.float32)
+        self._rng, self._frames, self._stage = rng, frames, stage
+        self.parts: list[Part] = []
         self.classes = np.full((frames, tracks), NO_CLASS)
         self.directions = np.zeros((frames, tracks, 3), np.float32)
         self.kinds = np.zeros((frames, len(library.classes) + len(library.interference)), np.float32)
         # Real microphones' dipoles are a little too loud or soft, and leak into each other.
         errors = np.r_[0, rng.uniform(-1.5, 3.5) + rng.normal(0, 0.5, 3)]
-        self.microphone = np.diag(10 ** (errors / 20)) + rng.normal(0, 0.025, (CHANNELS, CHANNELS))
+        self._microphone = np.diag(10 ** (errors / 20)) + rng.normal(0, 0.025, (CHANNELS, CHANNELS))
 
-    def _heard(self, audio: Floats, decibels: float) -> tuple[Floats, Floats]:
-        """The audio from a new side, and the rotation that took it there."""
-        if self.receiver and not self.receiver.encoded:
-            return audio * np.float32(10 ** (decibels / 20)), np.eye(3)
+    def _new_side(self, decibels: float) -> tuple[Floats, Floats]:
+        """The matrix for a sound's channels, and the rotation that it makes."""
+        receiver, gain = self._stage.receiver, 10 ** (decibels / 20)
+        if receiver and not receiver.encoded:
+            return np.eye(len(self._stage.noise)) * gain, np.eye(3)
         # An array's errors are already in its sound, and belong to its own horizon.
-        rotation = draw_rotation(self.rng, level=self.receiver is not None)
-        matrix = channel_matrix(rotation) if self.receiver else self.microphone @ channel_matrix(rotation)
-        return (matrix * 10 ** (decibels / 20)).astype(np.float32) @ audio, rotation
+        rotation = draw_rotation(self._rng, level=receiver is not None)
+        matrix = channel_matrix(rotation) if receiver else self._microphone @ channel_matrix(rotation)
+        return matrix * gain, rotation
 
     def add(self, stem: Stem, start: int, decibels: float, track: int | None = None) -> None:
         """Play a stem from a new direction. `start` is a frame, and may lie before the scene."""
-        first, last = max(start, 0), min(start + len(stem.active), self.frames)
+        first, last = max(start, 0), min(start + len(stem.active), self._frames)
         if first >= last:
             return
-        audio = stem.audio[:, (first - start) * FRAME_SAMPLES : (last - start) * FRAME_SAMPLES]
-        heard, rotation = self._heard(audio, decibels)
-        self.audio[:, first * FRAME_SAMPLES : last * FRAME_SAMPLES] += heard
+        matrix, rotation = self._new_side(decibels)
+        self.parts.append(Part(stem.audio, first - start, first, last - first, matrix))
         active = first + np.flatnonzero(stem.active[first - start : last - start])
         self.kinds[active, stem.kind] = 1
         if track is not None:
             self.classes[active, track] = stem.kind
             self.directions[active, track] = stem.directions[active - start] @ rotation.T
 
-    def add_noise(self, loop: Floats, decibels: float) -> None:
-        turned, _ = self._heard(loop, decibels)
-        for start in range(-int(self.rng.integers(loop.shape[1])), self.audio.shape[1], loop.shape[1]):
-            span = self.audio[:, max(start, 0) : start + loop.shape[1]]
-            span += turned[:, max(-start, 0) :][:, : span.shape[1]]
+    def add_noise(self, decibels: float) -> None:
+        loop, (matrix, _) = self._stage.noise, self._new_side(decibels)
+        self.parts.append(Part(loop, int(self._rng.integers(loop.shape[1] // FRAME_SAMPLES)), 0, self._frames, matrix))
+
+    def mixed(self) -> Example:
+        audio = np.zeros((len(self._stage.noise), self._frames * FRAME_SAMPLES), np.float32)
+        for sound, first, start, length, matrix in self.parts:
+            span = audio[:, start * FRAME_SAMPLES : (start + length) * FRAME_SAMPLES]
+            for shift in range(-first * FRAME_SAMPLES, span.shape[1], sound.shape[1]):
+                piece = sound[:, max(-shift, 0) : span.shape[1] - shift]
+                span[:, max(shift, 0) : shift + sound.shape[1]] += matrix.astype(np.float32) @ piece
+        return Example(audio.T, self.classes, self.directions, self.kinds)
 
 
 def _length(stem: Stem) -> int:
@@ -66,8 +87,8 @@ def _cast(rng: Generator, stems: list[Stem], settings: SceneSettings) -> tuple[l
     return stems, int(rng.integers(settings.overlap)) + 1
 
 
-def mix_scene(rng: Generator, stage: Stage, library: Library, settings: SceneSettings, frames: int) -> Example:
-    mix = _Mix(rng, frames, settings.overlap, library, stage)
+def draw_scene(rng: Generator, stage: Stage, library: Library, settings: SceneSettings, frames: int) -> Scene:
+    scene = Scene(rng, frames, settings.overlap, library, stage)
     level = rng.uniform(*settings.level_db)
     quiet = rng.random() < settings.quiet
     stems, tracks = (stage.interference, 1) if quiet else _cast(rng, stage.events, settings)
@@ -77,14 +98,14 @@ def mix_scene(rng: Generator, stage: Stage, library: Library, settings: SceneSet
         start = int(rng.integers(-10, min(25, frames // 2)))
         while stems and start < frames:
             stem = stems[cast[played % len(cast)]]
-            mix.add(stem, start, level + rng.uniform(-7, 7), None if quiet else track)
+            scene.add(stem, start, level + rng.uniform(-7, 7), None if quiet else track)
             start += _length(stem) + int(rng.integers(3, 25))
             played += 1
     if stage.interference:
         for _ in range(rng.poisson(settings.interference_per_minute * frames / FRAMES_PER_SECOND / 60)):
             stem = stage.interference[rng.integers(len(stage.interference))]
             start = int(rng.integers(frames)) - _length(stem) // 2
-            mix.add(stem, start, level + rng.uniform(-13, 5))
+            scene.add(stem, start, level + rng.uniform(-13, 5))
     if rng.random() < 0.97:  # the rest have digital silence between their sounds
-        mix.add_noise(stage.noise, level - rng.uniform(*settings.snr_db))
-    return Example(mix.audio.T, mix.classes, mix.directions, mix.kinds)
+        scene.add_noise(level - rng.uniform(*settings.snr_db))
+    return scene

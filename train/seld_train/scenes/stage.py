@@ -17,7 +17,7 @@ from seld_train.scenes.settings import SceneSettings
 from seld_train.scenes.variations import colouring, excerpt, reshaped
 
 _EVENT_SECONDS = (0.8, 5.0)
-_NOISE_SAMPLES = 131_072
+_NOISE_SAMPLES = 54 * FRAME_SAMPLES
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,12 @@ class Stem:
 class Stage:
     events: list[Stem]
     interference: list[Stem]
-    noise: Floats  # (channel, sample): loops without a seam, unit power in W
+    noise: Floats  # (channel, whole frames of samples): loops without a seam, unit power in W
     receiver: Receiver | None  # the array that all of it was heard through
+
+    @property
+    def sounds(self) -> list[Floats]:
+        return [*(stem.audio for stem in self.events + self.interference), self.noise]
 
     @classmethod
     def draw(cls, rng: Generator, library: Library, settings: SceneSettings, events: int, raw: bool = False) -> "Stage":

@@ -67,15 +67,21 @@ class TwoTowers(nn.Module):
 class SelfAttention(nn.Module):
     """Multi-head attention from plain linear layers, so that they can be quantized."""
 
-    def __init__(self, width: int, dropout: float) -> None:
+    def __init__(self, width: int, dropout: float, heads: int = HEADS) -> None:
         super().__init__()
+        self.heads = heads
         self.project, self.merge = nn.Linear(width, 3 * width), nn.Linear(width, width)
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, series: Tensor) -> Tensor:
-        queries, keys, values = self.project(series).unflatten(2, (3 * HEADS, -1)).transpose(1, 2).split(HEADS, 1)
-        weights = (queries @ keys.transpose(2, 3) * queries.shape[3] ** -0.5).softmax(-1)
-        result: Tensor = self.merge((self.dropout(weights) @ values).transpose(1, 2).flatten(2))
+        by_head = self.project(series).unflatten(2, (3 * self.heads, -1)).transpose(1, 2)
+        queries, keys, values = by_head.split(self.heads, 1)
+        if series.is_cuda:  # one kernel, but an operator that JetPack 6 cannot import
+            dropped = self.dropout.p * self.training
+            heard = nn.functional.scaled_dot_product_attention(queries, keys, values, dropout_p=dropped)
+        else:
+            heard = self.dropout((queries @ keys.transpose(2, 3) * queries.shape[3] ** -0.5).softmax(-1)) @ values
+        result: Tensor = self.merge(heard.transpose(1, 2).flatten(2))
         return result
 
 
