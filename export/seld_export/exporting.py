@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import onnx
 from msgspec.structs import replace
 
 from seld.backends.cpu import CpuBackend
@@ -16,6 +17,7 @@ from seld.model.agreement import TOLERANCES, Agreement, compare, run_steps
 from seld.model.file import ModelFile
 from seld.model.info import Precision
 from seld.timing import Latency, live_update, time_calls
+from seld_export.cpu_nodes import add_cpu_nodes
 from seld_export.graph import describe, to_onnx
 from seld_export.legality import find_faults
 from seld_export.precision import at_precision
@@ -39,6 +41,13 @@ class Exported:
         """Of one 100 ms update, on one CPU thread."""
         detector = Detector(self.model.info, CpuBackend(self.model), hop_frames=1)
         return Latency.of(time_calls(live_update(detector), _TIMING_SECONDS))
+
+
+def _compared(graph: onnx.ModelProto, clips: Sequence[Floats], reference: Sequence[Floats]) -> Exported:
+    model = ModelFile.parse(graph.SerializeToString(), Path("the exported graph"))
+    backend = CpuBackend(model)
+    outputs = zip(*(run_steps(backend.start(), model.info, clip) for clip in clips), strict=True)
+    return Exported(model, compare(reference, [np.concatenate(parts) for parts in outputs]))
 
 
 def export_model(checkpoint: Checkpoint, precision: Precision, calibration: Sequence[Floats] | None = None) -> Exported:
@@ -66,16 +75,18 @@ def export_model(checkpoint: Checkpoint, precision: Precision, calibration: Sequ
     graph = to_onnx(at_precision(network, precision, ranges, [layer for layer in layers if layer not in spared]), info)
     if faults := find_faults(graph):
         raise ModelError(f"the graph is not fit for TensorRT: {faults[0]}; nothing was written")
-    model = ModelFile.parse(graph.SerializeToString(), Path("the exported graph"))
-    backend = CpuBackend(model)
-    outputs = zip(*(run_steps(backend.start(), info, clip) for clip in clips), strict=True)
-    agreement = compare(reference, [np.concatenate(parts) for parts in outputs])
-    if not agreement.within(precision):
+    exported = _compared(graph, clips, reference)
+    if not exported.agreement.within(precision):
         remedy = "; try --calibration DIR with audio like yours, or --fp16" if precision == "int8" else ""
         raise ModelError(
-            f"against PyTorch, {agreement}, past {describe_tolerance(precision)}; nothing was written{remedy}"
+            f"against PyTorch, {exported.agreement}, past {describe_tolerance(precision)}; nothing was written{remedy}"
         )
-    return Exported(model, agreement)
+    if precision == "int8":
+        add_cpu_nodes(graph)
+        if (integer := _compared(graph, clips, reference)).agreement.within(precision):
+            return Exported(integer.model, exported.agreement)
+        _log.info("with integer kernels, %s; so a CPU will multiply in float", integer.agreement)
+    return exported
 
 
 def describe_tolerance(precision: Precision) -> str:

@@ -16,7 +16,7 @@ from seld.backends.base import BLOCK_FRAMES, Backend, BackendName
 from seld.backends.sliding import SlidingWindow
 from seld.conventions import FRAMES_PER_SECOND, SAMPLE_RATE
 from seld.errors import AudioError, SettingsError
-from seld.model.info import ModelInfo, Precision
+from seld.model.info import ModelInfo
 from seld.stream import Stream
 from seld.tracking.results import Event, Frame, events_in_order
 
@@ -52,8 +52,8 @@ class Detector:
         return f"{self.info.network} {self.info.precision.upper()}{finer} with {self._backend.description}"
 
     @property
-    def executed(self) -> Precision:
-        """The precision in which the back end multiplies by the weights, which may be finer than the file's."""
+    def executed(self) -> str:
+        """The precision in which the back end multiplies by the weights; `int8+fp32` if by some in each."""
         return self._backend.executed
 
     def with_hop(self, hop: float) -> "Detector":

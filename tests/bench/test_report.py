@@ -46,7 +46,7 @@ def test_a_model_is_compared_with_seldnet_in_one_run(saved):
     assert [(row.name, row.precision) for row in rivals] == [("seldnet", "fp32"), ("seldnet", "int8")]
     ratio = min(row.latency.median_ms for row in rivals) / ours.latency.median_ms
     assert f"| {ratio:.1f}x |" in (saved / "report.md").read_text()
-    assert (ours.precision, ours.executed, ours.look_ahead) == ("int8", "fp32", 0.2)
+    assert (ours.precision, ours.executed, ours.look_ahead) == ("int8", "int8+fp32", 0.2)
     assert 30 < ours.memory_megabytes < 200
     assert ours.accuracy["mine"].F > 0.4  # its classes are in another order than the model's
 

@@ -63,7 +63,7 @@ def overfitted(name):
     features = features_of(network, SCENES)
     network.fit_scaler([features])
     classes, directions = (torch.from_numpy(np.stack(each)) for each in list(zip(*SCENES, strict=True))[1:3])
-    optimizer = Muon(network, 0.02, 0)
+    optimizer = Muon(list(network.parameters()), 0.02, 0)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, 120)
     for _ in range(120):
         tracks = network.infer(features, Memory()).from_frame(network.look_ahead)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Literal, Protocol
 
 from seld.conventions import Floats
-from seld.model.info import Precision
 
 BackendName = Literal["auto", "tensorrt", "cpu"]
 BLOCK_FRAMES = 32  # the most in one step; attention costs the square of it
@@ -25,7 +24,7 @@ class Runner(Protocol):
 class Backend(Protocol):
     name: str
     description: str
-    executed: Precision
+    executed: str
 
     def start(self) -> Runner:
         """A runner with a fresh state."""

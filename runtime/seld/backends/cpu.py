@@ -8,20 +8,20 @@ import onnxruntime
 
 from seld.conventions import CHANNELS, FRAME_SAMPLES, Floats
 from seld.model.file import ModelFile, open_session
-from seld.model.info import AUDIO, Precision, next_name
+from seld.model.info import AUDIO, next_name
 
 
 class CpuBackend:
     name = "cpu"
-    executed: Precision = "fp32"  # see open_session
 
     def __init__(self, model: ModelFile, why: str = "") -> None:
         self.model = model
+        self.executed = "int8+fp32" if model.cpu_graph else "fp32"
         self.description = f"ONNX Runtime {onnxruntime.__version__} on the CPU" + (f" ({why})" if why else "")
 
     @cached_property
     def live_session(self) -> onnxruntime.InferenceSession:
-        return open_session(self.model.graph, self.model.threads, frames=1)
+        return open_session(self.model.cpu_graph or self.model.graph, self.model.threads, frames=1)
 
     def start(self) -> "CpuRunner":
         return CpuRunner(self)

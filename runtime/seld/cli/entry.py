@@ -10,7 +10,8 @@ def _start(module: str, extra: str | None = None) -> None:
     gc.disable()
     try:
         command = import_module(module).main
-        gc.freeze()
+        if not extra:  # onnxsim would report what is frozen as leaked
+            gc.freeze()
         gc.enable()
         command()
     except ModuleNotFoundError as error:

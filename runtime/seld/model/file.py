@@ -7,6 +7,7 @@ import onnxruntime
 
 from seld.conventions import CHANNELS, FRAME_SAMPLES
 from seld.errors import ModelError
+from seld.model.cpu_graph import for_cpu
 from seld.model.info import AUDIO, METADATA_KEY, MODEL_FORMAT, ModelInfo, Precision, next_name, parse_header
 
 _LARGEST_BYTES = 1 << 30
@@ -22,8 +23,7 @@ def open_session(graph: bytes, threads: int, frames: int | None = None) -> onnxr
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = _FATAL_ONLY
-    # Its integer kernels need more Q/DQ than TensorRT allows, so INT8 values are multiplied as floats.
-    # Without this, the weights would be converted again in every step.
+    # Without this, the weights of a layer that is multiplied in float would be converted again in every step.
     options.add_session_config_entry("session.disable_quant_qdq", "1")
     if frames is not None:
         options.add_free_dimension_override_by_name("frames", frames)
@@ -34,6 +34,7 @@ def open_session(graph: bytes, threads: int, frames: int | None = None) -> onnxr
 class ModelFile:
     path: Path
     graph: bytes
+    cpu_graph: bytes | None  # with integer nodes
     info: ModelInfo
     session: onnxruntime.InferenceSession  # takes any number of frames
     threads: int
@@ -50,15 +51,16 @@ class ModelFile:
 
     @classmethod
     def parse(cls, graph: bytes, path: Path, threads: int = 1) -> "ModelFile":
+        cpu_graph = for_cpu(graph)
         try:
-            session = open_session(graph, threads)
+            session = open_session(cpu_graph or graph, threads)
         except Exception as error:  # ONNX Runtime's errors share no base class
             reason = str(error).rpartition(" : ")[2].strip()
             raise ModelError(f"{path}: not an ONNX model, or a truncated one ({reason})") from None
         header = session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)
         if header is None:
             raise ModelError(f"{path}: not a seld-edge model; only files from seld-export can be run")
-        model = cls(path, graph, parse_header(header, ModelInfo, MODEL_FORMAT, path), session, threads)
+        model = cls(path, graph, cpu_graph, parse_header(header, ModelInfo, MODEL_FORMAT, path), session, threads)
         model._check_interface()
         return model
 

@@ -37,7 +37,7 @@ class TensorRtBackend:
         self._gpu = open_gpu()
         self._trt = import_tensorrt()
         self._model = model
-        self.executed = model.info.precision
+        self.executed: str = model.info.precision
         self.description = f"TensorRT {self._trt.__version__} on {self._gpu.name}"
         self._engines: list[Engine] = []
         self._runners: list[GpuRunner] = []
