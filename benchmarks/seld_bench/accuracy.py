@@ -18,7 +18,7 @@ from seld_train.data.datasets import Dataset
 
 DEMO = "demo scenes"
 _DEMO_SEEDS = range(100, 108)
-_demo_scene = cache(render_demo)
+demo_scene = cache(render_demo)
 
 
 def _by_name(frames: Iterable[Frame], detector: Detector, classes: Sequence[str]) -> Labels:
@@ -55,7 +55,7 @@ def _labels(truths: Sequence[Truth]) -> Labels:
 def on_demo_scenes(detector: Detector) -> Scores | None:
     """No evidence of accuracy, but it needs no data, so every machine can catch a regression with it."""
     pairs = []
-    for audio, truths in map(_demo_scene, _DEMO_SEEDS):
+    for audio, truths in map(demo_scene, _DEMO_SEEDS):
         classes = [truth.label for truth in truths]
         if not set(classes) <= set(detector.classes):
             return None

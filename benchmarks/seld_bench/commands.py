@@ -19,7 +19,7 @@ from seld_bench.report import Timed
 
 _BARE_START = "import sys, numpy, soundfile, onnxruntime; onnxruntime.InferenceSession(sys.argv[1])"
 _SCENES = 5  # a minute
-_FOLDER_FILES = 20
+_FOLDER_FILES = (20, 100)
 _REPEATS, _REPEAT_UNDER_SECONDS = 5, 4
 
 
@@ -55,14 +55,15 @@ def _commands(folder: Path) -> Iterator[tuple[str, Sequence[object]]]:
                 f"seld-run, 1 minute, {name}",
                 [run, _write(folder / "array.wav", 60, channels=array.width), "--array", name],
             )
-    (many := folder / "many").mkdir()
-    for index in range(_FOLDER_FILES):
-        (many / f"{index}.wav").hardlink_to(files["1 minute"])
-    for jobs in (1, 2):
-        labels = ["--format", "dcase", "--output", folder / "labels"]
-        yield f"seld-run, {_FOLDER_FILES} files of 1 minute, --jobs {jobs}", [run, many, "--jobs", jobs, *labels]
-    yield "seld-eval, 1 minute", [evaluate, *[folder / "labels/0.csv"] * 2]
-    yield f"seld-eval, {_FOLDER_FILES} files of 1 minute", [evaluate, *[folder / "labels"] * 2]
+    for count in _FOLDER_FILES:
+        (many := folder / f"many{count}").mkdir()
+        for index in range(count):
+            (many / f"{index}.wav").hardlink_to(files["1 minute"])
+        for jobs in (1, 2):
+            labels = ["--format", "dcase", "--output", folder / f"labels{count}"]
+            yield f"seld-run, {count} files of 1 minute, --jobs {jobs}", [run, many, "--jobs", jobs, *labels]
+    yield "seld-eval, 1 minute", [evaluate, *[folder / f"labels{count}/0.csv"] * 2]
+    yield f"seld-eval, {count} files of 1 minute", [evaluate, *[folder / f"labels{count}"] * 2]
     yield "seld-export --int8", [export, "--int8", "--output", folder / "a.onnx"]
     for name, make in GENERATORS.items():
         (folder / "clips" / name).mkdir(parents=True)

@@ -13,9 +13,8 @@ import seld
 from seld.arrays.catalogue import AMBIX
 from seld.backends.base import BLOCK_FRAMES
 from seld.conventions import CHANNELS, FRAME_SAMPLES, FRAMES_PER_SECOND
-from seld.demo.scene import render_demo
 from seld.timing import Latency, live_update, time_calls
-from seld_bench.accuracy import DEMO, on_demo_scenes, on_folder
+from seld_bench.accuracy import DEMO, demo_scene, on_demo_scenes, on_folder
 from seld_bench.processes import live_megabytes
 from seld_bench.report import Row, Size
 from seld_bench.rivals import rival_updates
@@ -67,7 +66,7 @@ def pending_rows(subject: Subject, size: Size, engines: Sequence[Path], data: Se
             accuracy=accuracy,
         )
         frames = info.window_frames or 3 * BLOCK_FRAMES
-        block = np.resize(render_demo()[0], (frames * FRAME_SAMPLES, CHANNELS))
+        block = np.resize(demo_scene()[0], (frames * FRAME_SAMPLES, CHANNELS))
         yield Pending(
             row, live_update(live), partial(detector.stream(array=AMBIX).push, block), frames / FRAMES_PER_SECOND
         )

@@ -10,7 +10,6 @@ import msgspec
 from msgspec.structs import replace
 
 import seld
-from seld.board.system import machine_name
 from seld.cli.reporting import Command, notice
 from seld.files import replacing
 from seld.scoring.metrics import Scores
@@ -20,6 +19,8 @@ from seld_bench.subjects import HEADS, PAPERS
 from seld_export.exporting import export_model
 from seld_train.checkpoint import Checkpoint
 from seld_train.cli.following import train_with_progress
+from seld_train.fitting.history import History
+from seld_train.fitting.keeper import MODEL_NAME
 from seld_train.recipe import Recipe, TrainingSettings, read_recipe
 
 _SEEDS = range(3)
@@ -51,6 +52,19 @@ def planned() -> Iterator[tuple[Literal["networks", "heads"], str, Recipe]]:
             yield "networks", name, replace(starter, network=replace(network, tracks=3), training=_LARGE)
 
 
+def _is_whole(curve: list[tuple[int, float, float | None]], settings: TrainingSettings) -> bool:
+    steps, minutes, _ = curve[-1]
+    return History(60 * minutes).done(steps, settings) == 1
+
+
+def _trained(recipe: Recipe, folder: Path) -> Checkpoint:
+    """A finished model needs nothing else in its folder, so it may come from another machine."""
+    path = folder / MODEL_NAME
+    if not (path.exists() and _is_whole(Checkpoint.load(path).info.origin["curve"], recipe.training)):
+        train_with_progress(recipe, folder)
+    return Checkpoint.load(path)
+
+
 def _score(checkpoint: Checkpoint, scenes: Path) -> Scores:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder) / "model.onnx").write_bytes(export_model(checkpoint, "fp32").model.graph)
@@ -69,18 +83,17 @@ def _by_key(results: Path) -> dict[tuple[str, int], Trained]:
 @click.option("--results", type=click.Path(dir_okay=False, path_type=Path), default=TRAINED_FILE, show_default=False)
 def main(scenes: Path, only: tuple[str, ...], minutes: float | None, runs: Path, results: Path) -> None:
     """Train what has not had its budget, resuming where it stopped, and score it on the labelled folder SCENES."""
-    for group, name, recipe in planned():
-        if minutes and recipe.training.minutes:
+    for group, name, recipe in (each for each in planned() if each[1] in (only or [each[1]])):
+        if minutes and group == "networks":
             recipe = replace(recipe, training=replace(recipe.training, minutes=minutes))
         settings, key = recipe.training, (name, recipe.training.seed)
-        earlier = _by_key(results).get(key)
-        if name not in (only or [name]) or (earlier and earlier.minutes >= (settings.minutes or 0)):
+        if (earlier := _by_key(results).get(key)) and _is_whole(earlier.curve, settings):
             continue
         notice(f"{name}, seed {settings.seed}")
-        checkpoint = Checkpoint.load(train_with_progress(recipe, runs / f"{name}-{settings.seed}"))
-        steps, curve = (checkpoint.info.origin[key] for key in ("steps", "curve"))
+        checkpoint = _trained(recipe, runs / f"{name}-{settings.seed}")
+        machine, steps, curve = (checkpoint.info.origin[key] for key in ("trained_on", "steps", "curve"))
         examples, scores = steps * settings.batch_size, _score(checkpoint, scenes)
-        run = Trained(group, name, settings.seed, machine_name(), steps, examples, curve, scores, scenes.resolve().name)
+        run = Trained(group, name, settings.seed, machine, steps, examples, curve, scores, scenes.resolve().name)
         with replacing(results) as scratch:
             lines = map(msgspec.json.encode, (_by_key(results) | {key: run}).values())
             scratch.write_bytes(b"[\n" + b",\n".join(lines) + b"\n]\n")

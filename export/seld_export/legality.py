@@ -9,10 +9,10 @@ NEWEST_OPSET = 20
 # The operators that our networks use, all of which TensorRT 10.3's parser imports.
 OPERATORS = frozenset(
     """Abs Add And AveragePool BatchNormalization Cast Clip Concat Constant ConstantOfShape Conv Cos Div
-    DequantizeLinear Equal Exp Expand Flatten GRU Gather GatherND Gemm Greater GreaterOrEqual Identity
+    DequantizeLinear Equal Erf Exp Expand Flatten GRU Gather GatherND Gemm Greater GreaterOrEqual Identity
     LayerNormalization Less LessOrEqual Log MatMul Max MaxPool Min Mul Neg Not Or Pad Pow QuantizeLinear Range
-    Reciprocal ReduceL2 ReduceMax ReduceMean ReduceSum ReduceSumSquare Relu Reshape Shape Sigmoid Sin Slice
-    Softmax Softplus Split Sqrt Squeeze Sub Tanh Transpose Unsqueeze Where""".split()
+    Reciprocal ReduceL2 ReduceMax ReduceMean ReduceSum ReduceSumSquare Relu Reshape Resize Shape Sigmoid Sin
+    Slice Softmax Softplus Split Sqrt Squeeze Sub Tanh Transpose Unsqueeze Where""".split()
 )
 _WEIGHTED = {"Conv", "MatMul", "Gemm"}
 

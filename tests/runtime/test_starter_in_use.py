@@ -6,10 +6,9 @@ import soundfile
 from scipy.signal import fftconvolve
 
 from seld.conventions import channel_matrix, to_vectors, turn
-from seld.scoring.counting import count
 from seld.scoring.labels import Labels
 from seld.scoring.matching import match
-from seld.scoring.metrics import score, summarize
+from seld.scoring.metrics import score, summarize, tally
 from seld.scoring.reading import read_labels
 from seld_train.scenes.library import Library
 from seld_train.scenes.rooms import Room
@@ -36,7 +35,7 @@ def results(scenes, starter):
 
 @pytest.fixture(scope="module")
 def counts(results):
-    return sum(count(truth, found, 12) for truth, found, _ in results)
+    return tally(((truth, found) for truth, found, _ in results), 12)
 
 
 @pytest.mark.xfail(strict=True, raises=AssertionError, reason="a goal that the starter has not reached")
@@ -126,7 +125,7 @@ def sparse_minutes(shared, folders, minutes, classes=None):
     library, rng = Library.scan(settings, classes, "validation"), np.random.default_rng(6)
     for _ in range(minutes):
         stage = Stage.draw(rng, library, settings, events=6)
-        audio = np.tile(stage.noise, 11)[:, :1_440_000] * 10 ** (-rng.uniform(6, 30) / 20)
+        audio = np.tile(stage.noise, 12)[:, :1_440_000] * 10 ** (-rng.uniform(6, 30) / 20)
         for index, stem in enumerate(stage.events):
             audio[:, 24_000 + index * 240_000 :][:, : stem.audio.shape[1]] += stem.audio
         yield 0.02 * audio.T, [library.classes[stem.kind] for stem in stage.events]

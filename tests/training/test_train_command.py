@@ -1,3 +1,4 @@
+import json
 import subprocess
 
 import msgspec
@@ -50,6 +51,14 @@ def test_a_killed_run_resumes(recipe, tmp_path):
     assert_refused(call(train.main, *arguments, *settings("seed=1")), "another recipe")
 
 
+def test_a_run_resumes_though_its_stored_recipe_lacks_a_key(recipe, tmp_path):
+    call(train.main, recipe, "--output", tmp_path / "run")
+    stored = json.loads((tmp_path / "run/recipe.json").read_text())
+    del stored["training"]["distil_from"]
+    (tmp_path / "run/recipe.json").write_text(json.dumps(stored))
+    assert call(train.main, recipe, "--output", tmp_path / "run", *settings("steps=5")).stderr.startswith("step 5/5")
+
+
 def test_a_budget_in_minutes_ends_the_run_for_good(recipe, tmp_path):
     origins = []
     for _ in range(2):
@@ -98,6 +107,8 @@ def test_training_on_rendered_files(sounds, tmp_path):
         ('training.frozen=["tail"]', "tail"),
         ("training.rehearse=true", "start_from"),
         ("scenes.weights={ owl = 2 }", "owl"),
+        ("training.pretrained=whisper.safetensors", "teacher"),
+        ("training.distil_from=starter", "classes"),
         ("steps", "TABLE.KEY=VALUE"),
     ],
 )
@@ -108,7 +119,14 @@ def test_a_bad_recipe_is_named(recipe, tmp_path, override, cause):
 
 def test_bundled_recipes():
     recipes = {name: read_recipe(name) for name in bundled_recipes()}
-    assert {each.network.name for each in recipes.values()} == {"pldiset-edge", "ein", "einv2", "pldiset", "seldnet"}
+    assert {each.network.name for each in recipes.values()} == {
+        "pldiset-edge",
+        "teacher",
+        "ein",
+        "einv2",
+        "pldiset",
+        "seldnet",
+    }
     starter, trained = recipes["starter"], Checkpoint.load().info
     assert (trained.network, trained.classes) == (starter.network, starter.classes)
     assert trained.origin["steps"] == starter.training.steps

@@ -98,7 +98,6 @@ class Validation:
             "trained_by": f"seld-edge {version('seld-edge')}",
             "trained_on": torch.cuda.get_device_name(device) if device.type == "cuda" else machine_name(),
             "steps": step,
-            "batch_size": self._recipe.training.batch_size,
             "curve": list(history.curve),
             "waiting_for_data": round(history.waiting / history.seconds, 3),
             "validation": {name: value for name, value in asdict(scores).items() if value is not None},
