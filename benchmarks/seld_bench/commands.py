@@ -47,6 +47,7 @@ def _commands(folder: Path) -> Iterator[tuple[str, Sequence[object]]]:
     long = files["10 minutes"]
     yield "seld-run, 10 minutes, FP32", [run, long, "--model", starter_model("fp32")]
     yield "seld-run, 10 minutes at 48 kHz and 24 bits", [run, _write(folder / "48.wav", 600, 48_000, bits=24)]
+    yield "seld-run, 10 minutes through the live sensor", [run, long, "--clips", folder / "sensor", "--classes", "dog"]
     for style in ("table", "csv", "audacity", "raven", "dcase", "picture"):
         yield f"seld-run, 10 minutes, {style}", [run, long, "--format", style, "--output", folder / style]
     for name, array in PRESETS.items():

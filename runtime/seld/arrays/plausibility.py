@@ -33,21 +33,17 @@ class Plausibility:
         self._covariance = np.zeros((CHANNELS, CHANNELS))
         self._blocks = 0  # that held sound
 
-    def hear(self, audio: Floats, block: int | None = None) -> None:
-        """`audio` is one block, or several of `block` samples."""
+    def hear(self, block: Floats) -> None:
         size = len(self._window)
-        if self._array.positions or len(audio) < size:
+        if self._array.positions or len(block) < size:
             return
-        slices = np.lib.stride_tricks.sliding_window_view(audio, size, 0)[:: block or len(audio)]
-        with np.errstate(all="ignore"):
-            spectra = np.fft.rfft(slices[:, list(self._array.used)] * self._window)[..., self._band]
-            covariances = (spectra @ spectra.conj().transpose(0, 2, 1)).real
-            powers = np.trace(covariances, axis1=1, axis2=2)
-        heard = (powers > 0) & (powers < size**2)  # false for NaN, and far past full scale
-        count = int(heard.sum())
-        weights = _MEMORY ** np.arange(count)[::-1] / powers[heard] ** 0.5
-        self._covariance = _MEMORY**count * self._covariance + np.tensordot(weights, covariances[heard], 1)
-        self._blocks += count
+        piece = block[:size].T.take(self._array.used, 0)
+        if 0 < np.vdot(piece, piece) < size**2:  # false for NaN, and far past full scale
+            spectra = np.fft.rfft(piece * self._window)[:, self._band]
+            covariance = (spectra @ spectra.conj().T).real
+            if power := covariance.trace():
+                self._covariance = _MEMORY * self._covariance + covariance / power**0.5
+                self._blocks += 1
 
     @property
     def due(self) -> bool:
@@ -76,7 +72,8 @@ class Plausibility:
 def refuse_implausible(pieces: Iterable[Floats], array: Array, sample_rate: float, name: object) -> None:
     judge, step = Plausibility(array, sample_rate), int(sample_rate) // FRAMES_PER_SECOND
     for piece in pieces:
-        judge.hear(piece, step * (1 + len(piece) // (step * _JUDGED_BLOCKS)))
+        for start in range(0, len(piece), step * (1 + len(piece) // (step * _JUDGED_BLOCKS))):
+            judge.hear(piece[start:])
     if problem := judge.problem():
         raise AudioError(f"{name}: {problem}")
 

@@ -15,6 +15,7 @@ from seld.arrays.catalogue import AMBIX, Array
 from seld.arrays.fitting import Setup
 from seld.arrays.plausibility import refuse_implausible_file
 from seld.audio.files import AudioFile
+from seld.audio.samples import to_float32
 from seld.conventions import CHANNELS, FRAME_SAMPLES, FRAMES_PER_SECOND, SAMPLE_RATE, Floats
 from seld.errors import AudioError
 
@@ -44,6 +45,12 @@ class Interruption(AudioError):  # noqa: N818
     """A microphone that is missing or has stalled."""
 
 
+def _decoded(data: bytes, kind: PcmType) -> Floats:
+    if kind == "s24":  # each sample as the top three bytes of an integer that overlaps the one before
+        return to_float32(np.ndarray(len(data) // 3, "<i4", b"\0" + data, strides=(3,)) & -256)
+    return to_float32(np.frombuffer(data, {"s16": "<i2", "s32": "<i4", "f32": "<f4"}[kind]))
+
+
 class RawInput:
     """Little-endian PCM on standard input."""
 
@@ -67,13 +74,7 @@ class RawInput:
         data, self._pending = self._pending, b""
         if len(data) < step:
             return None
-        raw = np.frombuffer(data, np.uint8, len(data) // step * step).reshape(-1, self.array.width, self._width)
-        if self._kind == "f32":
-            samples = raw.view("<f4")[..., 0]
-        else:
-            widened = np.zeros((*raw.shape[:2], 4), np.uint8)
-            widened[..., -self._width :] = raw
-            samples = widened.view("<i4")[..., 0].astype(np.float32) * np.float32(2.0**-31)
+        samples = _decoded(data[: len(data) // step * step], self._kind).reshape(-1, self.array.width)
         seconds = len(samples) / self.sample_rate
         # Follow the wall clock, but keep the audio's own pace when it arrives much faster than it was heard.
         when = max(time.time() - seconds, self._due - _MOST_SLEW)

@@ -63,13 +63,10 @@ class SlotReader:
             if score >= self._waking[class_index]:  # even if filtered out, so that a filter changes no other class
                 self._awake_until = index + AWAKE_FRAMES
             direction, length = self._unit(directions[slot])
-            weighted, spread, deviation = score, math.nan, _UNKNOWN_DEVIATION
-            if self._scale and length:
-                deviation = min(max(self._scale * math.sqrt(variances[slot][0]) / length, _LEAST_DEVIATION), math.pi)
-                spread = min(math.degrees(_RADIUS_PER_DEVIATION * deviation), 180.0)
-                if score < _SURE:  # times the chance that the direction is of use
-                    weighted *= 1 - math.exp(-0.5 * (_USEFUL_ERROR / deviation) ** 2)
-            if not (length and weighted >= self._sustains[class_index]):
+            if not length:
+                continue
+            deviation, spread, useful = self._vagueness(variances[slot][0], length)
+            if not (score if score >= _SURE else score * useful) >= self._sustains[class_index]:
                 continue
             for other in candidates:
                 if other.class_index == class_index and cosine(other.direction, direction) > self._same_source:
@@ -85,6 +82,14 @@ class SlotReader:
         """The directions of the slots in which a class is at least faintly heard."""
         least = _FAINT * self._onsets[class_index]
         return [self._unit(directions[slot])[0] for slot, own in enumerate(scores) if own[class_index] >= least]
+
+    def _vagueness(self, variance: float, length: float) -> tuple[float, float, float]:
+        """A direction's deviation in radians, its spread in degrees, and the chance that it is of use."""
+        if not self._scale:
+            return _UNKNOWN_DEVIATION, math.nan, 1.0
+        deviation = min(max(self._scale * math.sqrt(variance) / length, _LEAST_DEVIATION), math.pi)
+        spread = min(math.degrees(_RADIUS_PER_DEVIATION * deviation), 180.0)
+        return deviation, spread, 1 - math.exp(-0.5 * (_USEFUL_ERROR / deviation) ** 2)
 
     def _unit(self, vector: list[float]) -> tuple[Vector, float]:
         """Its direction and length, or zeros."""
