@@ -7,6 +7,7 @@ from typing import Literal
 
 import click
 import msgspec
+import torch
 from msgspec.structs import replace
 
 import seld
@@ -14,7 +15,7 @@ from seld.cli.reporting import Command, notice
 from seld.files import replacing
 from seld.scoring.metrics import Scores
 from seld_bench.accuracy import on_folder
-from seld_bench.report import TRAINED_FILE, Trained, read_trained
+from seld_bench.report import STARTER_MINUTES, TRAINED_FILE, Trained, read_trained
 from seld_bench.subjects import HEADS, PAPERS
 from seld_export.exporting import export_model
 from seld_train.checkpoint import Checkpoint
@@ -25,18 +26,22 @@ from seld_train.recipe import Recipe, TrainingSettings, read_recipe
 
 _SEEDS = range(3)
 _HEADS = TrainingSettings(steps=1_500, learning_rate=4e-3, masks=1, workers=0, validate_every=500, validation_clips=128)
-# The networks need a GPU: a CPU core takes 2 s for each example of the large ones.
-_SMALL = TrainingSettings(steps=20_000, batch_size=96, workers=5, validate_every=4_000, save_every=1_000)
+_SMALL = TrainingSettings(minutes=STARTER_MINUTES, validate_every=2_000)
+# On a CPU these take 2 s for each example, and Muon would add 4 s to each step.
 _LARGE = TrainingSettings(
-    steps=4_000,
-    batch_size=32,
-    learning_rate=1e-3,
+    minutes=60,
+    batch_size=2,
+    optimizer="adamw",
+    learning_rate=3e-4,
     masks=0,
-    workers=2,
-    validate_every=800,
-    validation_clips=128,
-    save_every=800,
+    workers=0,
+    validate_every=200,
+    validation_clips=32,
+    save_every=50,
 )
+if torch.cuda.is_available():
+    _SMALL = replace(_SMALL, batch_size=96, workers=5, save_every=2_000)
+    _LARGE = TrainingSettings(minutes=60, batch_size=32, learning_rate=1e-3, masks=0, workers=2, save_every=1_000)
 
 
 def planned() -> Iterator[tuple[Literal["networks", "heads"], str, Recipe]]:
@@ -84,7 +89,7 @@ def _by_key(results: Path) -> dict[tuple[str, int], Trained]:
 def main(scenes: Path, only: tuple[str, ...], minutes: float | None, runs: Path, results: Path) -> None:
     """Train what has not had its budget, resuming where it stopped, and score it on the labelled folder SCENES."""
     for group, name, recipe in (each for each in planned() if each[1] in (only or [each[1]])):
-        if minutes and group == "networks":
+        if minutes and recipe.training.minutes:
             recipe = replace(recipe, training=replace(recipe.training, minutes=minutes))
         settings, key = recipe.training, (name, recipe.training.seed)
         if (earlier := _by_key(results).get(key)) and _is_whole(earlier.curve, settings):
