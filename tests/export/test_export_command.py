@@ -1,3 +1,5 @@
+import subprocess
+
 import numpy as np
 import soundfile
 from msgspec.structs import replace
@@ -6,7 +8,7 @@ import seld
 from seld.model.file import starter_model
 from seld_export.cli.export import main
 from seld_train.checkpoint import Checkpoint
-from support import assert_refused, call, needs_builder
+from support import BIN, assert_refused, call, needs_builder
 
 
 def with_ranges(path, change):
@@ -18,7 +20,8 @@ def with_ranges(path, change):
 @needs_builder
 def test_a_bare_export_reports_and_saves_its_engine(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    result = call(main, "--int8", "--engine", "live.engine")
+    result = subprocess.run([BIN / "seld-export", "--int8", "--engine", "live.engine"], capture_output=True, text=True)
+    assert result.stderr.splitlines()[-1].startswith(("exporting", "still building"))  # and nothing at the exit
     assert [
         line.split()[0] for line in result.stdout.splitlines()
     ] == "size latency agreement engine wrote wrote".split()
