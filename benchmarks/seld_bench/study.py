@@ -15,7 +15,7 @@ from seld.cli.reporting import Command, notice
 from seld.files import replacing
 from seld.scoring.metrics import Scores
 from seld_bench.accuracy import on_folder
-from seld_bench.report import STARTER_MINUTES, TRAINED_FILE, Trained, read_trained
+from seld_bench.report import TRAINED_FILE, Trained, read_trained
 from seld_bench.subjects import HEADS, PAPERS
 from seld_export.exporting import export_model
 from seld_train.checkpoint import Checkpoint
@@ -26,7 +26,8 @@ from seld_train.recipe import Recipe, TrainingSettings, read_recipe
 
 _SEEDS = range(3)
 _HEADS = TrainingSettings(steps=1_500, learning_rate=4e-3, masks=1, workers=0, validate_every=500, validation_clips=128)
-_SMALL = TrainingSettings(minutes=STARTER_MINUTES, validate_every=2_000)
+# As long as the starter had, at 0.34 s a step. Counted in steps, since a busy machine stretches minutes.
+_SMALL = TrainingSettings(steps=25_000, validate_every=2_000)
 # On a CPU these take 2 s for each example, and Muon would add 4 s to each step.
 _LARGE = TrainingSettings(
     minutes=60,
@@ -89,7 +90,7 @@ def _by_key(results: Path) -> dict[tuple[str, int], Trained]:
 def main(scenes: Path, only: tuple[str, ...], minutes: float | None, runs: Path, results: Path) -> None:
     """Train what has not had its budget, resuming where it stopped, and score it on the labelled folder SCENES."""
     for group, name, recipe in (each for each in planned() if each[1] in (only or [each[1]])):
-        if minutes and recipe.training.minutes:
+        if minutes and group == "networks":
             recipe = replace(recipe, training=replace(recipe.training, minutes=minutes))
         settings, key = recipe.training, (name, recipe.training.seed)
         if (earlier := _by_key(results).get(key)) and _is_whole(earlier.curve, settings):
