@@ -15,6 +15,7 @@ from seld.model.file import ModelFile
 from seld.model.info import Decoding, Precision
 from seld_bench.report import Group, Size
 from seld_bench.sizes import measure_size
+from seld_export.cpu_nodes import add_cpu_nodes
 from seld_export.graph import describe, to_onnx
 from seld_export.precision import at_precision
 from seld_export.reference import demo_clips
@@ -86,6 +87,8 @@ def _export_untrained(settings: NetworkSettings, classes: int, precision: Precis
     names, decoding = tuple(map(str, range(classes))), Decoding((1.0,) * classes)
     origin = CheckpointInfo(network=settings, classes=names, decoding=decoding, input_ranges=ranges)
     graph = to_onnx(at_precision(network, precision, ranges), describe(network, origin, precision))
+    if precision == "int8":
+        add_cpu_nodes(graph)
     return bytes(graph.SerializeToString())
 
 
