@@ -11,6 +11,7 @@ import torch
 from msgspec.structs import replace
 
 import seld
+from seld.board.system import machine_name
 from seld.cli.reporting import Command, notice
 from seld.files import replacing
 from seld.scoring.metrics import Scores
@@ -21,7 +22,6 @@ from seld_export.exporting import export_model
 from seld_train.checkpoint import Checkpoint
 from seld_train.cli.following import train_with_progress
 from seld_train.fitting.history import History
-from seld_train.fitting.keeper import MODEL_NAME
 from seld_train.recipe import Recipe, TrainingSettings, read_recipe
 
 _SEEDS = range(3)
@@ -63,14 +63,6 @@ def _is_whole(curve: list[tuple[int, float, float | None]], settings: TrainingSe
     return History(60 * minutes).done(steps, settings) == 1
 
 
-def _trained(recipe: Recipe, folder: Path) -> Checkpoint:
-    """A finished model needs nothing else in its folder, so it may come from another machine."""
-    path = folder / MODEL_NAME
-    if not (path.exists() and _is_whole(Checkpoint.load(path).info.origin["curve"], recipe.training)):
-        train_with_progress(recipe, folder)
-    return Checkpoint.load(path)
-
-
 def _score(checkpoint: Checkpoint, scenes: Path) -> Scores:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder) / "model.onnx").write_bytes(export_model(checkpoint, "fp32").model.graph)
@@ -96,8 +88,9 @@ def main(scenes: Path, only: tuple[str, ...], minutes: float | None, runs: Path,
         if (earlier := _by_key(results).get(key)) and _is_whole(earlier.curve, settings):
             continue
         notice(f"{name}, seed {settings.seed}")
-        checkpoint = _trained(recipe, runs / f"{name}-{settings.seed}")
-        machine, steps, curve = (checkpoint.info.origin[key] for key in ("trained_on", "steps", "curve"))
+        checkpoint = Checkpoint.load(train_with_progress(recipe, runs / f"{name}-{settings.seed}"))
+        steps, curve = (checkpoint.info.origin[key] for key in ("steps", "curve"))
+        machine = checkpoint.info.origin.get("trained_on") or machine_name()
         examples, scores = steps * settings.batch_size, _score(checkpoint, scenes)
         run = Trained(group, name, settings.seed, machine, steps, examples, curve, scores, scenes.resolve().name)
         with replacing(results) as scratch:

@@ -10,6 +10,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from seld.model.cpu_graph import CPU_KEY, pack_nodes
+from seld_export.legality import consumers_by_tensor
 
 _REARRANGING = {"Concat", "ReduceMax", "Reshape", "Transpose"}  # rounding before them equals rounding after
 _ZERO, _MIDDLE, _SHIFT = "unsigned_zero", "unsigned_middle", "unsigned_shift"
@@ -31,10 +32,7 @@ class _Rewriter:
     def __init__(self, graph: onnx.GraphProto) -> None:
         self._constants = {tensor.name: tensor for tensor in graph.initializer}
         self._makers = {name: node for node in graph.node for name in node.output}
-        self._users: dict[str, list[onnx.NodeProto]] = {}
-        for node in graph.node:
-            for name in node.input:
-                self._users.setdefault(name, []).append(node)
+        self._users = consumers_by_tensor(graph)
         self.added: dict[str, np.ndarray] = {
             _ZERO: np.array(0, np.uint8),
             _MIDDLE: np.array(128, np.uint8),

@@ -17,6 +17,14 @@ OPERATORS = frozenset(
 _WEIGHTED = {"Conv", "MatMul", "Gemm"}
 
 
+def consumers_by_tensor(graph: onnx.GraphProto) -> dict[str, list[onnx.NodeProto]]:
+    consumers: dict[str, list[onnx.NodeProto]] = {}
+    for node in graph.node:
+        for name in node.input:
+            consumers.setdefault(name, []).append(node)
+    return consumers
+
+
 def _attribute(node: onnx.NodeProto, name: str, default: int) -> int:
     return next((attribute.i for attribute in node.attribute if attribute.name == name), default)
 
@@ -57,10 +65,7 @@ def find_faults(model: onnx.ModelProto) -> list[str]:
         if not opset.domain and opset.version > NEWEST_OPSET
     ]
     constants = {tensor.name: tensor for tensor in model.graph.initializer}
-    consumers: dict[str, list[onnx.NodeProto]] = {}
-    for node in model.graph.node:
-        for name in node.input:
-            consumers.setdefault(name, []).append(node)
+    consumers = consumers_by_tensor(model.graph)
     for node in model.graph.node:
         if node.domain or node.op_type not in OPERATORS:
             faults.append(f"the operator {node.op_type} is not one that TensorRT 10.3 is known to have")

@@ -37,13 +37,13 @@ class Plausibility:
         size = len(self._window)
         if self._array.positions or len(block) < size:
             return
-        piece = block[:size].T.take(self._array.used, 0)
-        if 0 < np.vdot(piece, piece) < size**2:  # false for NaN, and far past full scale
-            spectra = np.fft.rfft(piece * self._window)[:, self._band]
+        with np.errstate(all="ignore"):
+            spectra = np.fft.rfft(block[:size].T.take(self._array.used, 0) * self._window)[:, self._band]
             covariance = (spectra @ spectra.conj().T).real
-            if power := covariance.trace():
-                self._covariance = _MEMORY * self._covariance + covariance / power**0.5
-                self._blocks += 1
+            power = covariance.trace()
+        if 0 < power < size**2:  # false for NaN, and far past full scale
+            self._covariance = _MEMORY * self._covariance + covariance / power**0.5
+            self._blocks += 1
 
     @property
     def due(self) -> bool:
