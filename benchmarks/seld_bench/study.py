@@ -26,8 +26,8 @@ from seld_train.recipe import Recipe, TrainingSettings, read_recipe
 
 _SEEDS = range(3)
 _HEADS = TrainingSettings(steps=1_500, learning_rate=4e-3, masks=1, workers=0, validate_every=500, validation_clips=128)
-# As long as the starter had, at 0.34 s a step. Counted in steps, since a busy machine stretches minutes.
-_SMALL = TrainingSettings(steps=25_000, validate_every=2_000)
+# The starter's own steps and held-out scenes. On one CPU, a step of either takes about as long.
+_SMALL = TrainingSettings(steps=28_450, validate_every=4_000, validation_clips=1_024)
 # On a CPU these take 2 s for each example, and Muon would add 4 s to each step.
 _LARGE = TrainingSettings(
     minutes=60,

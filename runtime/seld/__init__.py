@@ -1,9 +1,13 @@
 """What made a sound, and where it came from. Start with `seld.load()`."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from seld.errors import AudioError, BackendError, ModelError, SeldError, SettingsError
+
+# ONNX Runtime reports to Microsoft from the moment that it is imported, unless this is set by then.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
     from seld.detector import Detector, load

@@ -56,6 +56,11 @@ class Detector:
         """The precision in which the back end multiplies by the weights; `int8+fp32` if by some in each."""
         return self._backend.executed
 
+    @property
+    def survives_fork(self) -> bool:
+        """Whether a forked copy of this process may use it."""
+        return self._backend.survives_fork
+
     def with_hop(self, hop: float) -> "Detector":
         """The same open model, run every `hop` seconds."""
         return Detector(self.info, self._backend, _hop_frames(self.info, hop), self.setup)

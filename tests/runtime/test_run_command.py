@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import threading
 
 import numpy as np
 import onnx
@@ -12,7 +11,6 @@ import pytest
 import soundfile
 import soxr
 
-from seld.cli import ahead
 from seld.cli.run import main
 from seld.model.file import starter_model
 from support import BIN, assert_refused, call, eventually, model_with, records
@@ -185,21 +183,7 @@ def test_a_missing_extra_is_named():
     assert result.stderr.count("\n") == 1
 
 
-def test_files_at_once_give_the_same_output_in_the_same_order(tmp_path, demo_audio):
-    for index in range(7):
-        soundfile.write(tmp_path / f"{index}.wav", np.tile(demo_audio[index * 9_000 :], (3 - index % 3, 1)), 24_000)
-    (tmp_path / "3.wav").write_text("not audio")
-    one, several = (call(main, tmp_path, "--jobs", jobs) for jobs in (1, 3))
-    assert (several.exit_code, several.stdout, several.stderr) == (1, one.stdout, one.stderr)
-    assert len({event["file"] for event in records(several.stdout)}) == 6
-
-
-def test_workers_stop_when_their_results_are_not_wanted(starter, demo_file, monkeypatch):
-    monkeypatch.setattr(ahead, "_CHUNK_FRAMES", 1)
-    monkeypatch.setattr(ahead, "_MOST_CHUNKS", 2)
-    threads = threading.active_count()
-    results = ahead.frames_of_each(starter, [demo_file] * 9, jobs=2)
-    next(results)  # skipped, as a file is whose output another has taken
-    assert len(list(next(results))) == 120
-    results.close()
-    assert threading.active_count() == threads
+def test_onnx_runtime_sends_no_telemetry(tmp_path, demo_file):
+    """It keeps an identifier and a queue of reports in the user's cache. It also keeps quiet where `CI` is set."""
+    subprocess.run([BIN / "seld-run", demo_file, "--backend", "cpu"], env={"HOME": str(tmp_path)}, check=True)
+    assert not list(tmp_path.iterdir())

@@ -25,6 +25,7 @@ class Backend(Protocol):
     name: str
     description: str
     executed: str
+    survives_fork: bool
 
     def start(self) -> Runner:
         """A runner with a fresh state."""

@@ -1,5 +1,6 @@
 """ONNX Runtime on the CPU."""
 
+import sys
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -17,6 +18,7 @@ class CpuBackend:
     def __init__(self, model: ModelFile, why: str = "") -> None:
         self.model = model
         self.executed = "int8+fp32" if model.cpu_graph else "fp32"
+        self.survives_fork = model.threads == 1 and sys.platform == "linux"  # a fork loses the engine's own threads
         self.description = f"ONNX Runtime {onnxruntime.__version__} on the CPU" + (f" ({why})" if why else "")
 
     @cached_property

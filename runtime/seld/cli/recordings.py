@@ -3,7 +3,7 @@
 import signal
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import seld
@@ -32,7 +32,7 @@ def find_inputs(inputs: Iterable[Path]) -> list[Path]:
 
 def _process(detector: seld.Detector, paths: list[Path], writers: Writers, bar: bool, jobs: int) -> int:
     failed = 0
-    with progress("listening", len(paths), bar) as show, closing(frames_of_each(detector, paths, jobs)) as results:
+    with frames_of_each(detector, paths, jobs) as results, progress("listening", len(paths), bar) as show:
 
         def watched(done: int, path: Path, frames: Iterator[Frame]) -> Iterator[Frame]:
             for frame in frames:

@@ -32,6 +32,7 @@ class TensorRtBackend:
     """With `engine_file`, that plan is the live engine. Otherwise a live and a block engine come from the cache."""
 
     name = "tensorrt"
+    survives_fork = False
 
     def __init__(self, model: ModelFile, engine_file: Path | None = None) -> None:
         self._gpu = open_gpu()
