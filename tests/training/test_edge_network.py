@@ -58,8 +58,8 @@ def test_an_untrained_network_already_points_at_a_lone_source():
 def test_the_filter_is_a_kalman_filter():
     rng = np.random.default_rng(0)
     observed, precision, kept = rng.standard_normal((50, 3)), rng.lognormal(2, 2, 50), rng.uniform(0.01, 0.98, 50)
-    evidence = torch.tensor(np.c_[observed * precision[:, None], precision])[None, None]
-    means, variances = filter_directions(evidence, torch.tensor(np.log(kept)).view(1, 1, -1, 1), Memory())
+    evidence = torch.tensor(np.c_[observed * precision[:, None], precision])[None, :, None]
+    means, variances = filter_directions(evidence, torch.tensor(np.log(kept)).view(1, -1, 1, 1), Memory())
     mean, variance = np.zeros(3), 1.0
     for frame in range(50):
         predicted = 1 / (1 + kept[frame] * (1 / variance - 1))
@@ -67,8 +67,8 @@ def test_the_filter_is_a_kalman_filter():
         assert predicted - transition**2 * variance >= 0  # the process noise
         gain = predicted / (predicted + 1 / precision[frame])
         mean, variance = transition * mean + gain * (observed[frame] - transition * mean), (1 - gain) * predicted
-        np.testing.assert_allclose(means[0, 0, frame], mean)
-        np.testing.assert_allclose(variances[0, 0, frame], variance)
+        np.testing.assert_allclose(means[0, frame, 0], mean)
+        np.testing.assert_allclose(variances[0, frame, 0], variance)
 
 
 def test_the_posterior_is_bayes_rule():

@@ -27,6 +27,7 @@ def open_session(graph: bytes, threads: int, frames: int | None = None) -> onnxr
     options.add_session_config_entry("session.disable_quant_qdq", "1")
     if frames is not None:
         options.add_free_dimension_override_by_name("frames", frames)
+        options.enable_mem_reuse = False  # 2% faster: with fixed shapes, one pattern places every tensor anyway
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 

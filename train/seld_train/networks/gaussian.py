@@ -9,21 +9,22 @@ from seld_train.networks.memory import Memory
 def filter_directions(evidence: Tensor, log_retention: Tensor, memory: Memory) -> tuple[Tensor, Tensor]:
     """A Kalman filter in information form, with the prior N(0, I) and observations y = x + N(0, I / p).
 
-    `evidence` is (batch, track, frame, 4): p * y, then p. Before each frame, the belief relaxes toward the
+    `evidence` is (batch, frame, track, 4): p * y, then p. Before each frame, the belief relaxes toward the
     prior and keeps the share exp(`log_retention`) of what it has learned. That makes the recursion linear,
     so a block of frames is one matrix product and the graph has no loop.
 
     Returns the posterior mean and its variance along each axis; the covariance is variance * I.
     """
-    series = memory.prepend(evidence, 1, dim=2)
+    series = memory.prepend(evidence.transpose(1, 2), 1, dim=2)
     source = torch.arange(series.shape[2], device=series.device)  # 0 is the belief so far
     frame = source[1:, None]
     # Summing each span apart, rather than subtracting running sums, keeps long blocks exact.
-    spans = (frame >= source[1:]).to(series.dtype) @ (log_retention * (frame > source))
+    spans = (frame >= source[1:]).to(series.dtype) @ (log_retention.transpose(1, 2) * (frame > source))
     belief = (spans.exp() * (frame >= source)) @ series
     memory.keep(belief, 1, dim=2)
-    variance = 1 / (1 + belief[..., 3:])
-    return belief[..., :3] * variance, variance
+    weighted, precision = belief.transpose(1, 2).split([3, 1], -1)
+    variance = 1 / (1 + precision)
+    return weighted * variance, variance
 
 
 def posterior(observation: Tensor, matrix: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:

@@ -35,10 +35,14 @@ class EdgeSettings(Settings, frozen=True, tag="pldiset-edge"):
 
 
 class CausalConv(nn.Module):
-    """A 3x3 convolution over (time, band) that sees the two steps before each one."""
+    """A 3x3 convolution over (time, band) that sees the two steps before each one.
 
-    def __init__(self, inputs: int, outputs: int, band_stride: int) -> None:
+    A CPU's integer kernels want the channels last, so a layer that they can run keeps its past that way.
+    """
+
+    def __init__(self, inputs: int, outputs: int, band_stride: int, channels_last: bool = True) -> None:
         super().__init__()
+        self.channels_last = channels_last
         self.layers = nn.Sequential(
             nn.Conv2d(inputs, outputs, 3, stride=(1, band_stride), padding=(0, 1), bias=False),
             nn.BatchNorm2d(outputs),
@@ -46,7 +50,11 @@ class CausalConv(nn.Module):
         )
 
     def forward(self, maps: Tensor, memory: Memory) -> Tensor:
-        result: Tensor = self.layers(memory.extend(maps, 2, dim=2))
+        if self.channels_last:
+            series = memory.extend(maps.movedim(1, -1), 2, dim=1).movedim(-1, 1)
+        else:
+            series = memory.extend(maps, 2, dim=2)
+        result: Tensor = self.layers(series)
         return result
 
 
@@ -69,7 +77,7 @@ class PldisetEdge(Network):
             return make() if settings.shared else PerTrack(make, settings.tracks)
 
         self.features = EdgeFeatures(settings.highest_hz)
-        self.detail = CausalConv(FEATURES, channels[0], band_stride=1)
+        self.detail = CausalConv(FEATURES, channels[0], band_stride=1, channels_last=False)
         self.convolutions = nn.ModuleList(CausalConv(*sizes, band_stride=2) for sizes in pairwise(channels))
         trunk_size = channels[-1] * (BANDS >> len(channels) - 1) + more_trunk
         self.dropout = nn.Dropout(settings.dropout)
@@ -95,15 +103,15 @@ class PldisetEdge(Network):
             tracks = transformer(tracks, memory)
         logits, query, band_bias, log_precision, forgetting = self.output(tracks).float().split(self.answer_sizes, -1)
         keys = torch.cat([features[:, :CHANNELS].to(detail.dtype), detail], 1)
-        pooled = self._pool(keys, query, band_bias, memory).float()[..., AXIS_CHANNELS]
+        pooled = self._pool(keys, query, band_bias, memory).float()
         with torch.autocast(features.device.type, enabled=False):
             # The observation is the pooled vector's direction; a longer vector is a more precise one.
             length = torch.linalg.vector_norm(pooled, dim=-1, keepdim=True)
             evidence = torch.cat([pooled, length], -1) * log_precision.clamp(max=9).exp()
             log_retention = -_LEAST_FORGETTING - (forgetting.clamp(max=30).exp() + 1).log()
-            mean, variance = filter_directions(evidence.transpose(1, 2), log_retention.transpose(1, 2), memory)
+            mean, variance = filter_directions(evidence, log_retention, memory)
         raw = {"logits": logits, "embedding": torch.cat([trunk, tracks.mean(2)], -1)}
-        return Tracks(logits.sigmoid(), mean.transpose(1, 2), variance.transpose(1, 2), raw)
+        return Tracks(logits.sigmoid(), mean, variance, raw)
 
     def trunk(self, features: Tensor, maps: Tensor) -> Tensor:
         """What the tracks of each frame are made from."""
@@ -112,18 +120,19 @@ class PldisetEdge(Network):
     def _loudest_hop(self, maps: Tensor) -> Tensor:
         if self.training:  # equal results: pooling trains faster, and TensorRT fuses a reduction
             return nn.functional.max_pool2d(maps, (HOPS_PER_FRAME, 1))
-        loudest: Tensor = maps.unflatten(2, (-1, HOPS_PER_FRAME)).amax(3)
-        return loudest
+        batch, channels, _, bands = maps.shape
+        by_hop = maps.movedim(1, -1).reshape(-1, HOPS_PER_FRAME, bands * channels)
+        return by_hop.amax(1).reshape(batch, -1, bands, channels).movedim(-1, 1)
 
     def _pool(self, keys: Tensor, query: Tensor, band_bias: Tensor, memory: Memory) -> Tensor:
-        """Each track's weighted mean of W and the intensity over the bins of a frame."""
-        batch, frames, tracks, _ = query.shape
+        """Each track's weighted mean of the intensity (x, y, z) over the bins of a frame."""
+        batch, frames = query.shape[:2]
         bins = keys.reshape(batch, -1, frames, HOPS_PER_FRAME * BANDS).transpose(1, 2)
         if self.look_ahead == 2:  # one frame of hindsight for the weights, one of foresight for the filter
             bins = memory.extend(bins, 1, dim=1)[:, :-1].contiguous()
-        affinity = (query @ bins).unflatten(3, (HOPS_PER_FRAME, BANDS)) + band_bias.unsqueeze(3)
-        pooled: Tensor = affinity.reshape(batch, frames, tracks, -1).softmax(-1) @ bins[:, :, :CHANNELS].mT
-        return pooled
+        affinity = query @ bins + torch.cat([band_bias] * HOPS_PER_FRAME, -1)
+        pooled: Tensor = affinity.softmax(-1) @ bins[:, :, :CHANNELS].mT
+        return pooled.index_select(3, torch.tensor(AXIS_CHANNELS, device=pooled.device))
 
 
 class _Answer(nn.Linear):

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from seld.conventions import CHANNELS, SAMPLE_RATE, Floats
 
 _MOST_PHASES = 32
+_CHANNEL_BLOCK = 16  # ONNX Runtime's fastest convolution is 2-D, and takes groups of this many channels
 
 
 class ConvSpectrum(nn.Module):
@@ -23,6 +24,7 @@ class ConvSpectrum(nn.Module):
     combine: Tensor
     window: Tensor
     order: Tensor
+    by_phase: Tensor
 
     def __init__(self, window: Floats, hop: int, highest_hz: float) -> None:
         super().__init__()
@@ -41,13 +43,17 @@ class ConvSpectrum(nn.Module):
         sample = np.arange(self.span).reshape(taps, -1, self.phases).T[:, None]  # n2, 1, n1 in hop, tap
         padded = np.pad(window, (0, self.span - self.size))
         first = padded[sample] * np.exp(-2j * np.pi * k1[:, None, None] * sample / self.size)
-        kernel = np.stack([first.real, first.imag], 1).reshape(-1, hop // self.phases, taps)
+        kernel = np.stack([first.real, first.imag], 1).reshape(-1, hop // self.phases, 1, taps)
+        filler = (0, -kernel.shape[1] % _CHANNEL_BLOCK)
+        kernel = np.pad(kernel, [(0, 0), filler, (0, 0), (0, 0)])
+        by_phase = np.pad(np.arange(hop).reshape(-1, self.phases).T, [(0, 0), filler]).ravel()
         second = np.exp(-2j * np.pi * np.outer(k2[wanted], k2) / self.phases)
         to_real, to_imaginary = (np.stack([second.real, -second.imag], 2), np.stack([second.imag, second.real], 2))
         combine = np.concatenate([to_real, to_imaginary]).reshape(-1, 2 * self.phases)
         for name, table in {"kernel": kernel, "combine": combine, "window": window}.items():
             self.register_buffer(name, torch.tensor(table, dtype=torch.float32), persistent=False)
-        self.register_buffer("order", torch.tensor(self.bins), persistent=False)
+        for name, indices in {"order": self.bins, "by_phase": by_phase}.items():
+            self.register_buffer(name, torch.tensor(indices), persistent=False)
 
     def mel_matrix(self, bands: int, lowest_hz: float, highest_hz: float) -> Tensor:
         """Slaney's triangles of unit area, as (output bin, band). A bin that comes out twice counts once."""
@@ -73,10 +79,9 @@ class ConvSpectrum(nn.Module):
         # The channels stay interleaved along time, so one dilated convolution serves all four.
         # ONNX Runtime swaps two axes far faster than it permutes many, and TensorRT makes one kernel of either.
         by_sample = audio.reshape(-1, self.hop, CHANNELS).mT.reshape(batch, -1, self.hop).mT
-        by_phase = torch.arange(self.hop, device=audio.device).view(-1, self.phases).T.flatten()
-        columns = by_sample.index_select(1, by_phase)
-        partial = nn.functional.conv1d(columns, self.kernel, dilation=CHANNELS, groups=self.phases)
-        spectrum = self.combine @ partial.transpose(1, 2).reshape(-1, 2 * self.phases, self.rows)
+        columns = by_sample.index_select(1, self.by_phase).unsqueeze(2)
+        partial = nn.functional.conv2d(columns, self.kernel, dilation=(1, CHANNELS), groups=self.phases)
+        spectrum = self.combine @ partial.movedim(1, -1).reshape(-1, 2 * self.phases, self.rows)
         return spectrum.reshape(batch, -1, CHANNELS, 2, len(self.bins))
 
 
