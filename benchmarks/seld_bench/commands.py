@@ -20,7 +20,6 @@ from seld_bench.report import Timed
 _BARE_START = "import sys, numpy, soundfile, onnxruntime; onnxruntime.InferenceSession(sys.argv[1])"
 _SCENES = 5  # a minute
 _FOLDER_FILES = (20, 100)
-_SEED = 1  # gives no room so reverberant that `seld-data check` doubts its labels, which would fail the run
 _REPEATS, _REPEAT_UNDER_SECONDS = 5, 4
 
 
@@ -72,10 +71,8 @@ def _commands(folder: Path) -> Iterator[tuple[str, Sequence[object]]]:
         soundfile.write(folder / "clips" / name / "a.wav", make(np.random.default_rng(0), 3), SAMPLE_RATE, "FLOAT")
     for count in (1, 30):
         scenes = folder / f"scenes{count}"
-        yield (
-            f"seld-data render, {count} x 20 s",
-            [data, "render", folder / "clips", "--count", count, "--seed", _SEED, "--output", scenes],
-        )
+        render = [data, "render", folder / "clips", "--count", count, "--output", scenes]
+        yield f"seld-data render, {count} x 20 s", render
     yield "seld-data check, 30 x 20 s", [data, "check", scenes]
 
 

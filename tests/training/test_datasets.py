@@ -128,6 +128,16 @@ def test_check_names_a_wrong_channel_order(tmp_path, order, named):
     assert "mix100.wav: its labels are" in result.stdout
 
 
+@pytest.mark.parametrize(("labelled", "status"), [(40, 0), (-100, 1)])
+def test_check_hears_a_steady_tone_by_its_onset(tmp_path, labelled, status):
+    add(tmp_path, "horn", azimuth=labelled)
+    time = np.arange(48_000) / 24_000
+    tone = 0.1 * np.sin(2 * np.pi * 440 * time)
+    room = arriving(3 * tone * (time >= 0.1), 150, 20)  # comes later, and drowns the direct sound
+    soundfile.write(tmp_path / "foa_dev/horn.wav", arriving(tone, 40, 20) + room, 24_000)
+    assert call(main, "check", tmp_path).exit_code == status
+
+
 def test_check_counts_and_finds_broken_files(tmp_path):
     add(tmp_path, "good")
     assert call(main, "check", tmp_path).exit_code == 0

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import permutations, product
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import fft
 
 from seld.arrays.fitting import Setup
@@ -29,6 +30,7 @@ _FEWEST_FRAMES = 10  # with one source, to judge a file by
 _MOST_DEGREES = 30.0
 _BEST_SHARE = 0.1
 _LEAST_COHERENCE = 0.4
+_LEAST_RISE = 2  # in amplitude, over the frame before
 _LONGEST_OVERHANG_FRAMES = 5
 
 
@@ -58,23 +60,39 @@ class Findings:
 
 
 def _heard_directions(recording: Recording, setup: Setup) -> Floats:
-    """Each frame's intensity vector: of length 1 for a plane wave, and near 0 for a diffuse field."""
+    """(2, frame, axis): the intensity vector of all bins, and of those that have just risen.
+
+    Its length is 1 for a plane wave, and near 0 for a diffuse field.
+    """
     blocks, total = [], frame_count(recording.audio, setup)
     band = slice(*(hz // FRAMES_PER_SECOND for hz in _BAND_HZ))
+    level = np.zeros((1, band.stop - band.start, 1), np.float32)
     for first in range(0, total, _BLOCK_FRAMES):
         frames = read_cut(recording.audio, first, min(_BLOCK_FRAMES, total - first), setup).reshape(
             -1, FRAME_SAMPLES, CHANNELS
         )
         spectrum = fft.rfft(frames * np.hanning(FRAME_SAMPLES).astype(np.float32)[:, None], axis=1)[:, band]
-        energy = np.square(np.abs(spectrum)).sum(2, keepdims=True)
+        energy = np.square(np.abs(spectrum)).sum(2, keepdims=True) + 1e-24
         intensity = (spectrum[..., AXIS_CHANNELS] * spectrum[..., :1].conj()).real
-        weights = np.sqrt(energy) + 1e-12  # so that a few loud bins do not decide
-        blocks.append(2 * (intensity / weights).sum(1) / weights.sum(1))
-    return np.concatenate(blocks)
+        level = np.concatenate([level[-1:], np.sqrt(energy)])  # the root, so that a few loud bins do not decide
+        weights = np.stack([level[1:], level[1:] - _LEAST_RISE * level[:-1]]).clip(0)
+        blocks.append(2 * (intensity / energy * weights).sum(2) / (weights.sum(2) + 1e-12))
+    return np.concatenate(blocks, 1)
+
+
+def _clear_pairs(labels: Labels, alone: NDArray[np.bool_], heard: Floats) -> tuple[Floats, Floats]:
+    """The labelled and the heard directions, where one source is heard and not the room."""
+    clear = alone & (np.linalg.norm(heard[labels.frames], axis=1) > _LEAST_COHERENCE)
+    return labels.directions[clear], normalized(heard[labels.frames[clear]])
+
+
+def _least_degrees(said: Floats, vectors: Floats) -> float:
+    """Interference and echoes spoil many frames of a good file, but not its best ones."""
+    return float(np.quantile(angle_between(said, vectors), _BEST_SHARE)) if len(said) else 180.0
 
 
 def _check_recording(recording: Recording, labels: Labels, setup: Setup, findings: Findings) -> None:
-    heard = _heard_directions(recording, setup)
+    heard, onsets = _heard_directions(recording, setup)
     findings.frames += len(heard)
     if labels.frames.max(initial=0) >= len(heard) + _LONGEST_OVERHANG_FRAMES:
         ends = labels.frames.max() / FRAMES_PER_SECOND, len(heard) / FRAMES_PER_SECOND
@@ -84,13 +102,13 @@ def _check_recording(recording: Recording, labels: Labels, setup: Setup, finding
     findings.class_frames.update(labels.classes.tolist())
     findings.overlap_frames.update(at_once.tolist())
     alone = at_once[labels.frames] == 1
-    clear = np.linalg.norm(heard[labels.frames], axis=1) > _LEAST_COHERENCE  # the source is heard, not the room
-    said, vectors = labels.directions[alone & clear], normalized(heard[labels.frames[alone & clear]])
-    if len(said) < _FEWEST_FRAMES:
+    whole, rising = _clear_pairs(labels, alone, heard), _clear_pairs(labels, alone, onsets)
+    if len(whole[0]) < _FEWEST_FRAMES:
         return
+    # In a room a steady tone's intensity may point anywhere, and only its onset tells.
+    said, vectors = rising if _least_degrees(*rising) <= _MOST_DEGREES < _least_degrees(*whole) else whole
     findings.agreement += said.T @ vectors
-    # Interference and echoes spoil many frames of a good file, but not its best ones.
-    if (degrees := np.quantile(angle_between(said, vectors), _BEST_SHARE)) > _MOST_DEGREES:
+    if (degrees := _least_degrees(said, vectors)) > _MOST_DEGREES:
         findings.problems.append(
             f"{recording.audio}: its labels are {degrees:.0f} degrees or more from its sound's direction"
         )
