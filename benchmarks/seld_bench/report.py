@@ -13,6 +13,7 @@ from seld.timing import Latency
 
 REPORT_FORMAT = 1
 STARTER_MINUTES = 142  # of training steps in both of its runs, on one thread
+STARTER_EXAMPLES = 455_200
 TRAINED_FILE = Path(__file__).with_name("trained.json")
 
 Group = Literal["model", "network", "heads", "alone"]

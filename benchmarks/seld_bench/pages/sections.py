@@ -12,7 +12,7 @@ from seld.scoring.metrics import Scores
 from seld.timing import Latency
 from seld_bench.comparing import Change
 from seld_bench.pages import plots
-from seld_bench.report import STARTER_MINUTES, Report, Row, Trained
+from seld_bench.report import STARTER_EXAMPLES, STARTER_MINUTES, Report, Row, Trained
 from seld_bench.subjects import HEADS, PAPERS
 
 MISSING = "not measured"
@@ -114,8 +114,9 @@ def _trained_networks(runs: list[Trained], rows: list[Row]) -> Section:
         budget = f"{run.minutes:.0f} minutes on {run.machine}"
         return [name, budget, f"{run.examples:,}", "yes" if _converged(run) else "no", *_scores(run.scores)]
 
+    spent = [f"{STARTER_MINUTES} minutes", f"{STARTER_EXAMPLES:,}", ""]
     starters = [
-        [f"starter, {row.precision}", f"{STARTER_MINUTES} minutes", "", "", *_scores(row.accuracy.get(runs[0].data))]
+        [f"starter, {row.precision}", *spent, *_scores(row.accuracy.get(runs[0].data))]
         for row in rows
         if runs and (row.name, row.backend) == ("starter", "cpu")
     ]
