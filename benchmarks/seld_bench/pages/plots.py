@@ -17,7 +17,7 @@ def latencies(rows: Sequence[tuple[str, Row]]) -> Figure:
     axes = figure.subplots()
     medians = [row.latency.median_ms for _, row in rows]
     bars = axes.barh(range(len(rows)), medians, color=[_COLOURS[row.group] for _, row in rows], log=True)
-    axes.bar_label(bars, fmt="%.3g", padding=3)
+    axes.bar_label(bars, fmt=lambda ms: f"{ms:.3g}" if ms < 100 else f"{ms:,.0f}", padding=3)
     axes.set_yticks(range(len(rows)), [printable(name)[-60:] for name, _ in rows], parse_math=False)
     axes.set(
         xlabel="median ms for one live update", xlim=(min(medians) / 3, max(medians) * 2), ylim=(len(rows) - 0.4, -0.6)
